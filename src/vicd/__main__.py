@@ -1,0 +1,3 @@
+from vicd.cli import main
+
+main()

@@ -1,0 +1,43 @@
+"""`make_pairs`."""
+
+from pathlib import Path
+
+from vicd.core.errors import InputError
+from vicd.core.files import PathLike
+from vicd.data.making import PairsSummary, make_pair_folder
+from vicd.engine.hardware import Hardware
+from vicd.engine.memory import photos_per_batch
+from vicd.models.segmenter import DinoSegmenter
+
+
+def make_pairs(
+    photos: PathLike,
+    out: PathLike,
+    *,
+    limit: int | None = None,
+    masks: PathLike | None = None,
+    force: bool = False,
+    device: str = "auto",
+    precision: str = "auto",
+    memory: str | int | None = None,
+) -> PairsSummary:
+    """Pair each photo with a copy from which the object is painted out.
+
+    Args:
+        photos: A folder with one subfolder per class, or a flat folder of one class.
+        out: The pair folder. A rerun redoes only the pairs whose photo or mask has changed.
+        limit: The most photos to take from each class.
+        masks: A folder of masks laid out like `photos`, to use instead of the segmenter.
+        force: Replace files that vicd did not write, and remove pairs whose photos are gone.
+    """
+    if limit is not None and limit < 1:
+        raise InputError(f"--limit must be at least 1, not {limit}.")
+    hardware = Hardware.choose(device, precision, memory)
+    return make_pair_folder(
+        Path(photos),
+        Path(out),
+        DinoSegmenter(hardware.device, hardware.dtype) if masks is None else Path(masks),
+        limit=limit,
+        force=force,
+        batch_size=photos_per_batch(hardware),
+    )

@@ -1,0 +1,26 @@
+"""Arguments in, tables out."""
+
+import logging
+import os
+import sys
+import warnings
+
+import vicd
+from vicd.cli.commands import app
+
+
+def main() -> None:
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    # Odd photos are handled or skipped with a message of our own.
+    warnings.filterwarnings("ignore", module=r"PIL\.")
+    log = logging.getLogger("vicd")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    try:
+        app(prog_name="vicd")
+    except vicd.InputError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        if error.filename is None:
+            raise
+        sys.exit(f"Error: {error.filename}: {error.strerror}. Fix that, and run the command again.")

@@ -1,0 +1,161 @@
+"""Each command is one call of a public function."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option, Typer, echo
+
+import vicd
+from vicd.cli.output import print_json, show_evaluation, show_pairs
+
+app = Typer(
+    help="Find, check and draw the circuit behind a vision transformer's behaviour.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+CircuitFile = Annotated[Path, Argument(help="A circuit's JSON file.")]
+PairFolder = Annotated[Path, Argument(help="A folder with signal/ and baseline/.")]
+Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
+Precision = Annotated[str, Option(help="auto, fp32 or bf16.")]
+Memory = Annotated[str | None, Option(help="The most memory to use, such as 6GB.")]
+Force = Annotated[bool, Option("--force", help="Replace a different result.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+_PAPER_FILTER = "Keep pairs whose baseline gives the class away, as the paper does."
+
+
+@app.command()
+def demo(
+    out: Annotated[Path, Option(help="The folder to work in.")] = Path("vicd-demo"),
+    force: Force = False,
+    device: Device = "auto",
+    precision: Precision = "auto",
+    memory: Memory = None,
+    as_json: Json = False,
+) -> None:
+    """Do the whole job on a small model and three sample photos."""
+    circuit, page = vicd.run_demo(
+        out, force=force, device=device, precision=precision, memory=memory
+    )
+    show_evaluation(circuit.evaluation, as_json, report=page)
+
+
+@app.command()
+def pairs(
+    photos: Annotated[Path, Argument(help="A folder with one subfolder per class.")],
+    out: Annotated[Path, Option(help="The pair folder to write.")],
+    limit: Annotated[int | None, Option(help="The most photos to take from each class.")] = None,
+    masks: Annotated[Path | None, Option(help="Your own masks, laid out like PHOTOS.")] = None,
+    force: Annotated[
+        bool, Option("--force", help="Replace others' files, and remove pairs of deleted photos.")
+    ] = False,
+    device: Device = "auto",
+    precision: Precision = "auto",
+    memory: Memory = None,
+    as_json: Json = False,
+) -> None:
+    """Pair each photo with a copy that lacks the object."""
+    summary = vicd.make_pairs(
+        photos,
+        out,
+        limit=limit,
+        masks=masks,
+        force=force,
+        device=device,
+        precision=precision,
+        memory=memory,
+    )
+    show_pairs(summary, as_json)
+
+
+@app.command()
+def discover(
+    pairs: PairFolder,
+    model: Annotated[str, Option(help="A hub name or a local folder.")],
+    target: Annotated[list[str], Option(help="A class name, WordNet id or index. May repeat.")],
+    out: Annotated[Path, Option(help="The circuit file to write.")],
+    method: Annotated[str, Option(help="How to search.")] = "sequential",
+    criterion: Annotated[str, Option(help="logit, kl or margin.")] = "logit",
+    threshold: Annotated[float | None, Option(help="Remove edges that matter less.")] = None,
+    edges: Annotated[int | None, Option(help="Or prune to at most this many edges.")] = None,
+    retain: Annotated[float | None, Option(help="Or keep this accuracy.  [default: 0.9]")] = None,
+    samples: Annotated[int, Option(help="The most mining pairs to use.")] = 128,
+    seed: Annotated[int, Option(help="Draws the mining pairs.")] = 0,
+    exact: Annotated[bool, Option("--exact", help="Test every edge on every pair.")] = False,
+    paper_filter: Annotated[bool, Option("--paper-filter", help=_PAPER_FILTER)] = False,
+    force: Force = False,
+    device: Device = "auto",
+    precision: Precision = "auto",
+    memory: Memory = None,
+    as_json: Json = False,
+) -> None:
+    """Find and test the circuit behind a class. A stopped run resumes when run again."""
+    try:
+        circuit = vicd.discover(
+            model,
+            pairs,
+            target,
+            method=method,
+            criterion=criterion,
+            threshold=threshold,
+            edges=edges,
+            retain=retain,
+            samples=samples,
+            seed=seed,
+            exact=exact,
+            paper_filter=paper_filter,
+            out=out,
+            force=force,
+            device=device,
+            precision=precision,
+            memory=memory,
+        )
+    except KeyboardInterrupt:
+        echo("\nStopped. Run the same command to resume.", err=True)
+        raise Exit(130) from None
+    show_evaluation(circuit.evaluation, as_json, circuit=out)
+
+
+@app.command()
+def evaluate(
+    circuit: CircuitFile,
+    pairs: PairFolder,
+    model: Annotated[str | None, Option(help="The circuit's model, if it has moved.")] = None,
+    all_pairs: Annotated[
+        bool, Option("--all-pairs", help="Use every split, less the circuit's own photos.")
+    ] = False,
+    paper_filter: Annotated[bool | None, Option(help=_PAPER_FILTER)] = None,
+    device: Device = "auto",
+    precision: Precision = "auto",
+    memory: Memory = None,
+    as_json: Json = False,
+) -> None:
+    """Measure a circuit on test pairs."""
+    evaluation = vicd.evaluate(
+        model,
+        circuit,
+        pairs,
+        all_pairs=all_pairs,
+        paper_filter=paper_filter,
+        device=device,
+        precision=precision,
+        memory=memory,
+    )
+    show_evaluation(evaluation, as_json)
+
+
+@app.command()
+def report(
+    circuit: CircuitFile,
+    out: Annotated[Path | None, Option(help="The page.  [default: beside CIRCUIT]")] = None,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Write one offline HTML page about a circuit."""
+    page = vicd.report(circuit, out, force=force)
+    if as_json:
+        print_json({"report": page})
+    else:
+        print(f"Report: {page}")

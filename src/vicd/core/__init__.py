@@ -1,0 +1,1 @@
+"""The graph, circuits, results and their file formats. Nothing here imports torch."""

@@ -1,0 +1,107 @@
+"""A circuit: a set of edges in one model, with all that is known about it."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from vicd.core.errors import InputError
+from vicd.core.files import PathLike
+from vicd.core.graph import Graph, Mask
+from vicd.core.results import Discovery, Evaluation, Sample, UsedPair
+
+
+@dataclass(frozen=True)
+class ModelCard:
+    """Which model a circuit belongs to, and how that model read its photos."""
+
+    name: str
+    weights: str
+    """A fingerprint of the parameters."""
+    graph: Graph
+    labels: tuple[str, ...] = field(repr=False)
+    preprocessing: Mapping[str, Any] = field(repr=False, hash=False)
+
+    def require_same(self, other: "ModelCard", remedy: str) -> None:
+        if (self.weights, self.graph) != (other.weights, other.graph):
+            raise InputError(
+                f"The circuit was found in {self.name} (weights {self.weights}), but "
+                f"{other.name} has other weights ({other.weights}). {remedy}"
+            )
+
+
+@dataclass(frozen=True, repr=False)
+class Circuit:
+    """Two circuits are equal when their model, targets and edges are."""
+
+    model: ModelCard
+    targets: tuple[int, ...]
+    edges: tuple[str, ...]
+    used: tuple[UsedPair, ...] = field(default=(), compare=False)
+    """The pairs that shaped this circuit. No evaluation counts their photos."""
+    scores: Mapping[str, float] = field(default_factory=dict, compare=False)
+    """How far the criterion fell without each edge, when it was last tested."""
+    discovery: Discovery | None = field(default=None, compare=False)
+    evaluation: Evaluation | None = field(default=None, compare=False)
+    samples: tuple[Sample, ...] = field(default=(), compare=False)
+    thumbnails: np.ndarray | None = field(default=None, compare=False)
+    """The samples' pictures, as [sample, side, height, width, channel]."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "edges", self.model.graph.names(self.mask))
+
+    @property
+    def mask(self) -> Mask:
+        return self.model.graph.mask(self.edges)
+
+    @property
+    def target_names(self) -> tuple[str, ...]:
+        return tuple(self.model.labels[index].split(",")[0] for index in self.targets)
+
+    @property
+    def target(self) -> str:
+        return ", ".join(self.target_names)
+
+    def with_edges(self, edges: Iterable[str]) -> Self:
+        """Other edges for the same model and targets, without what was measured for these."""
+        return type(self)(self.model, self.targets, tuple(edges), self.used)
+
+    def live(self) -> Self:
+        """Without the edges that lie on no path from `input` to `logits`."""
+        graph = self.model.graph
+        edges = graph.names(graph.live(self.mask))
+        return self if edges == self.edges else self.with_edges(edges)
+
+    def save(self, path: PathLike, *, force: bool = False) -> None:
+        """Write the circuit as JSON. Replacing a different file takes `force`."""
+        from vicd.core.circuit_file import save_circuit
+
+        save_circuit(self, path, force=force)
+
+    def _combine(self, other: Self, edges: set[str]) -> Self:
+        self.model.require_same(other.model, "Only circuits of one model can be combined.")
+        return replace(
+            self.with_edges(edges),
+            targets=tuple(dict.fromkeys(self.targets + other.targets)),
+            used=tuple(dict.fromkeys(self.used + other.used)),
+        )
+
+    def __or__(self, other: Self) -> Self:
+        return self._combine(other, set(self) | set(other))
+
+    def __and__(self, other: Self) -> Self:
+        return self._combine(other, set(self) & set(other))
+
+    def __sub__(self, other: Self) -> Self:
+        return self._combine(other, set(self) - set(other))
+
+    def __len__(self) -> int:
+        return len(self.edges)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.edges)
+
+    def __repr__(self) -> str:
+        total = self.model.graph.total_edges
+        return f"<Circuit for {self.target} in {self.model.name}: {len(self)} of {total} edges>"

@@ -1,0 +1,1 @@
+"""Photos, masks, inpainting, and the pairs that are made of them."""

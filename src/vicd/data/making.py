@@ -1,0 +1,169 @@
+"""From a folder of photos to a folder of pairs."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from PIL import Image
+
+from vicd.core.errors import InputError, first_few
+from vicd.core.files import digest
+from vicd.core.progress import progress_bar
+from vicd.core.results import describe_counts
+from vicd.data.contact_sheet import write_contact_sheet
+from vicd.data.inpainting import Hole
+from vicd.data.masks import MaskFolder, Segmenter, read_mask, with_margin
+from vicd.data.pair_folder import SPLIT_FOLDERS, Job, PairFolder
+from vicd.data.pairs import content_hash
+from vicd.data.photos import PhotoError, list_photos, read_photo
+from vicd.data.stamps import Stamp
+
+SHORT_SIDE = 512
+_RECIPE_VERSION = "1"  # Raise it when decoding, masks or the fill change: reruns then redo.
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class PairsSummary:
+    folder: Path
+    contact_sheet: Path
+    made: int
+    unchanged: int
+    skipped: dict[str, int]
+    """Photos that gave no pair, by reason."""
+
+
+def make_pair_folder(
+    photos: Path,
+    out: Path,
+    finder: Segmenter | Path,
+    *,
+    limit: int | None,
+    force: bool,
+    batch_size: int,
+) -> PairsSummary:
+    """`finder` finds the objects: it is a segmenter, or a folder of masks."""
+    sources = _find_sources(photos, out, finder if isinstance(finder, Path) else out)
+    objects = MaskFolder(finder, sources) if isinstance(finder, Path) else finder
+    place = digest(str(photos.resolve()))
+    jobs, errors = [], []
+    for name, source in _first_of_each_class(photos, sources, limit):
+        try:
+            jobs.append(_job(name, photos, source, place, objects))
+        except PhotoError as error:
+            errors.append(error)
+
+    folder = PairFolder(out)
+    present = {(place, source.as_posix()) for source in sources}
+    jobs = folder.assign_names(jobs, present)
+    if not force and (foreign := [path for job in jobs for path in folder.foreign_files(job)]):
+        raise InputError(
+            f"vicd did not write {first_few(foreign)}, and would have to replace them. "
+            "Choose another --out, or replace them with --force."
+        )
+    out.mkdir(parents=True, exist_ok=True)
+    _tidy_orphans(folder, place, present, jobs, force)
+
+    todo = []
+    for job in jobs:
+        if folder.outcome(job) is None:
+            todo.append(job)
+        else:
+            folder.note_move(job)
+    errors += _make(todo, folder, None if isinstance(finder, Path) else finder, batch_size)
+    for problem in errors:
+        log.warning("Skipped, %s", problem)
+    skipped = Counter(problem.reason for problem in errors)
+    skipped.update(filter(None, map(folder.outcome, jobs)))
+    names = [job.name for job in jobs if folder.outcome(job) == ""]
+    if not names:
+        raise InputError(f"No photo in {photos} gave a pair: {describe_counts(skipped)}.")
+    folder.write_table()
+    made = sum(folder.outcome(job) == "" for job in todo)
+    return PairsSummary(
+        out, write_contact_sheet(folder, names), made, len(names) - made, {**skipped}
+    )
+
+
+def _find_sources(photos: Path, out: Path, masks: Path) -> list[Path]:
+    if photos.resolve() == out.resolve():
+        raise InputError(f"--out {out} is the photo folder itself. Choose another folder.")
+    if not photos.is_dir():
+        raise InputError(f"There is no folder at {photos}. Give a folder of photos.")
+    sources = list_photos(photos, skip=[out, masks])
+    if not sources:
+        raise InputError(f"{photos} holds no photos. Expected {photos}/<class>/<photo>.jpg.")
+    return sources
+
+
+def _first_of_each_class(
+    photos: Path, sources: Sequence[Path], limit: int | None
+) -> list[tuple[str, Path]]:
+    """Each photo with the name that its pair would like."""
+    by_class = defaultdict(list)
+    for source in sources:
+        folders = [name for name in source.parts[:-1] if name.casefold() not in SPLIT_FOLDERS]
+        label = folders[0] if folders else photos.resolve().name.lstrip(".")
+        by_class[label].append((f"{label}/{source.stem}", source))
+    return [named for members in by_class.values() for named in members[:limit]]
+
+
+def _job(name: str, photos: Path, source: Path, place: str, objects: MaskFolder | Segmenter) -> Job:
+    photo, mask = content_hash(photos / source), None
+    if isinstance(objects, MaskFolder):
+        outline = content_hash(mask := objects.find(source))
+    else:
+        outline = objects.recipe
+    stamp = Stamp(place, source.as_posix(), photo, digest(_RECIPE_VERSION, photo, outline))
+    return Job(name, photos / source, mask, stamp)
+
+
+def _tidy_orphans(
+    folder: PairFolder, place: str, present: set[tuple[str, str]], jobs: list[Job], force: bool
+) -> None:
+    """A pair may be the last copy of a deleted photo, so it goes only on request."""
+    wanted = {job.name for job in jobs}
+    orphans = [
+        name
+        for name, stamp in folder.owners().items()
+        if stamp.folder == place and stamp.origin not in present and name not in wanted
+    ]
+    if force:
+        for name in orphans:
+            folder.remove(name)
+    elif orphans:
+        log.warning("The photos of %s are gone. --force removes those pairs.", first_few(orphans))
+
+
+def _make(
+    jobs: list[Job], folder: PairFolder, segmenter: Segmenter | None, batch_size: int
+) -> list[PhotoError]:
+    errors = []
+
+    def read(job: Job) -> tuple[Job, Image.Image, Hole | None] | None:
+        try:
+            photo = read_photo(job.photo, SHORT_SIDE)
+            return job, photo, read_mask(job.mask, photo.size) if job.mask else None
+        except PhotoError as error:
+            errors.append(error)
+            return None
+
+    def finish(job: Job, photo: Image.Image, mask: Hole) -> None:
+        folder.write(job, photo, mask if job.mask else with_margin(mask))
+
+    with (
+        ThreadPoolExecutor(torch.get_num_threads()) as pool,
+        progress_bar("Making pairs", len(jobs)) as bar,
+    ):
+        for start in range(0, len(jobs), batch_size):
+            batch = jobs[start : start + batch_size]
+            if loaded := list(filter(None, pool.map(read, batch))):
+                readable, photos, masks = zip(*loaded, strict=True)
+                list(pool.map(finish, readable, photos, segmenter(photos) if segmenter else masks))
+            bar.update(len(batch))
+    return errors

@@ -1,0 +1,104 @@
+"""Pairs of images that differ in the thing under study, and their three splits."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TypeAlias
+
+from PIL import Image
+from torch import Tensor
+
+from vicd.core.errors import InputError
+from vicd.core.files import digest
+from vicd.data.photos import as_rgb, read_photo, reading
+from vicd.data.stamps import read_stamp
+
+Side: TypeAlias = Path | Image.Image | Tensor
+
+_SPLIT_NAMES = {
+    **dict.fromkeys(["mining", "train", "training"], "mining"),
+    **dict.fromkeys(["validation", "val", "valid"], "validation"),
+    "test": "test",
+}
+
+
+def split_by_hash(photo: str) -> str:
+    """60/20/20, the same for every seed and wherever the photo turns up."""
+    place = int(photo, 16) % 10
+    return "mining" if place < 6 else "validation" if place < 8 else "test"
+
+
+def parse_split(name: str, where: str) -> str:
+    if split := _SPLIT_NAMES.get(name.strip().casefold()):
+        return split
+    raise InputError(f"{where} gives the split {name!r}. Use mining, validation or test.")
+
+
+def content_hash(side: Side) -> str:
+    if isinstance(side, Path):
+        with reading(side):
+            return digest(side.read_bytes())
+    if isinstance(side, Tensor):
+        return digest(side.detach().float().cpu().contiguous().numpy().data)
+    return digest(side.tobytes())
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    label: str | int
+    """The photo's true class, as the user named it."""
+    stem: str
+    signal: Side
+    baseline: Side
+    given_source: str = ""
+    given_split: str = ""
+
+    @property
+    def name(self) -> str:
+        return f"{self.label}/{self.stem}".removeprefix("/")
+
+    @cached_property
+    def photo(self) -> str:
+        """Identifies the source photo, whatever the pair is called."""
+        if isinstance(self.signal, Path) and (stamp := read_stamp(self.signal)):
+            return stamp.photo
+        return digest(self.given_source) if self.given_source else content_hash(self.signal)
+
+    @property
+    def split(self) -> str:
+        return self.given_split or split_by_hash(self.photo)
+
+    def images(self) -> tuple[Image.Image | Tensor, Image.Image | Tensor]:
+        return _decode(self.signal), _decode(self.baseline)
+
+
+def _decode(side: Side) -> Image.Image | Tensor:
+    if isinstance(side, Path):
+        return read_photo(side)
+    return side if isinstance(side, Tensor) else as_rgb(side)
+
+
+@dataclass(frozen=True, repr=False)
+class Pairs:
+    """Nothing is decoded until a run needs it."""
+
+    items: tuple[Pair, ...]
+    name: str
+    notes: tuple[str, ...] = ()
+    """What a reader of any figure measured on these pairs should know."""
+
+    @property
+    def classes(self) -> dict[str | int, int]:
+        """The number of pairs of each class."""
+        return dict(Counter(pair.label for pair in self))
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __iter__(self) -> Iterator[Pair]:
+        return iter(self.items)
+
+    def __repr__(self) -> str:
+        return f"<Pairs from {self.name}: {len(self)} pairs of {len(self.classes)} classes>"

@@ -1,0 +1,1 @@
+"""The only code that runs a model with its edges intervened on."""

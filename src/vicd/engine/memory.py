@@ -1,0 +1,57 @@
+"""How many pairs go in a batch, and how many batches may stay in memory."""
+
+from collections.abc import Callable
+
+from vicd.core.errors import InputError
+from vicd.engine.hardware import Hardware
+from vicd.models.vit import ViT
+
+# Small batches stay in a CPU's cache; a GPU needs large ones to be busy.
+_BEST_BATCH = {"cpu": 8, "cuda": 32}
+_ALLOCATOR_WASTE = 1.25
+_LIBRARY_SCRATCH = 150_000_000
+_SEGMENTER, _SEGMENTER_PER_PHOTO = 500_000_000, 50_000_000
+
+
+class Footprint:
+    """Upper estimates, in bytes, of what the engine allocates."""
+
+    def __init__(self, vit: ViT, hardware: Hardware) -> None:
+        self._hardware, graph = hardware, vit.graph
+        stream = 4 * vit.tokens * vit.width
+        output = stream * hardware.dtype.itemsize // 4
+        self._weights = hardware.dtype.itemsize * sum(p.numel() for p in vit.parameters())
+        # The baseline's outputs, then per sublayer either a change (upstream) or a stream.
+        self._kept_per_pair = graph.logits * (output + stream) + 4 * stream
+        scratch = 16 * stream + 8 * graph.heads * vit.tokens**2
+        self._working_per_pair = self._kept_per_pair + graph.logits * (output + stream) + scratch
+
+    def batch_size(self) -> int:
+        return _largest_batch(self._hardware, lambda size: self._weights + self._working(size))
+
+    def batches_to_keep(self, batch_size: int) -> int:
+        spare = max(0, self._hardware.spare_memory() - self._working(batch_size))
+        return int(spare / (_ALLOCATOR_WASTE * batch_size * self._kept_per_pair))
+
+    def _working(self, batch_size: int) -> int:
+        """One batch in flight, and the weights that plans slice out for themselves."""
+        batch = _ALLOCATOR_WASTE * batch_size * self._working_per_pair
+        return int(batch) + 2 * self._weights + _LIBRARY_SCRATCH
+
+
+def photos_per_batch(hardware: Hardware) -> int:
+    """For making pairs."""
+    return _largest_batch(hardware, lambda size: _SEGMENTER + size * _SEGMENTER_PER_PHOTO)
+
+
+def _largest_batch(hardware: Hardware, bytes_for: Callable[[int], int]) -> int:
+    least = hardware.memory_in_use() + bytes_for(1)
+    if hardware.memory is not None and hardware.memory < least:
+        raise InputError(
+            f"--memory {hardware.memory / 1e9:.3g}GB is too little for this model. "
+            f"Give at least {least / 1e9 + 0.15:.1f}GB."
+        )
+    size, spare = _BEST_BATCH[hardware.device.type], hardware.spare_memory()
+    while size > 1 and bytes_for(size) > spare:
+        size //= 2
+    return size

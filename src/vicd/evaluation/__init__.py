@@ -1,0 +1,1 @@
+"""Choosing the pairs that count, and judging a circuit on them."""

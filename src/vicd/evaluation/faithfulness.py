@@ -1,0 +1,104 @@
+"""How well a circuit stands in for its model, on pairs that did not shape it."""
+
+from collections.abc import Sequence
+from itertools import islice
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from vicd.core.circuit import Circuit
+from vicd.core.errors import InputError
+from vicd.core.graph import Mask
+from vicd.core.results import Estimate, Evaluation, describe_counts
+from vicd.evaluation.random_circuits import random_circuit
+from vicd.evaluation.selection import Case, Selection, Selector
+from vicd.evaluation.statistics import mean_cosine, pooled_rate, rate
+
+RANDOM_CIRCUITS = 5
+MOST_OTHER_PAIRS = 1000
+
+
+def accuracy(selector: Selector, cases: Sequence[Case], mask: Mask) -> float:
+    plan, hits = selector.engine.plan(mask), 0
+    for batch in selector.batches(cases):
+        (logits,) = selector.engine.patch(*selector.pixels(batch), [plan])
+        said = logits.argmax(dim=1).tolist()
+        hits += sum(top == case.target for top, case in zip(said, batch, strict=True))
+    return hits / len(cases)
+
+
+def agreement(circuit: Tensor, signal: Tensor, baseline: Tensor) -> Tensor:
+    """The cosine between the circuit's and the model's centred moves away from the baseline."""
+    moves = (logits - baseline for logits in (circuit, signal))
+    ours, theirs = (move - move.mean(dim=-1, keepdim=True) for move in moves)
+    return F.cosine_similarity(ours, theirs, dim=-1)
+
+
+def require_pairs(selector: Selector, selection: Selection, split: str, least: int) -> None:
+    if len(selection.cases) < least:
+        names = ", ".join(map(selector.model.labels.name, selector.targets))
+        dropped = f" (left out: {describe_counts(selection.dropped)})" if selection.dropped else ""
+        raise InputError(
+            f"Too few usable pairs: {selector.pairs.name} has {len(selection.cases)} of {names!r} "
+            f"for {split}, and needs at least {least}{dropped}. Add photos of that class, or "
+            "assign more to that split in pairs.csv."
+        )
+
+
+def judge(
+    selector: Selector, circuit: Circuit, split: str | None = "test"
+) -> tuple[Evaluation, list[Case]]:
+    """The figures, and the cases behind them with the circuit's logits first in `patched`."""
+    engine, graph, mask = selector.engine, selector.engine.graph, circuit.mask
+    size, rng = len(circuit.live()), np.random.default_rng(0)
+    randoms = [random_circuit(graph, size, rng) for _ in range(RANDOM_CIRCUITS)]
+    plans = [engine.plan(kept) for kept in (mask, graph.full() & ~mask, *randoms)]
+    used = {pair.photo for pair in circuit.used}
+
+    own = selector.select("Testing", selector.candidates(split, without=used), plans=plans)
+    require_pairs(selector, own, "test", 1)
+    candidates = islice(
+        selector.candidates(split, of_targets=False, without=used), MOST_OTHER_PAIRS
+    )
+    others = selector.select("Testing other classes", candidates, plans=plans[:1])
+
+    figures = _target_figures(own.cases, circuit.targets)
+    if others.cases:
+        fired = [int(case.patched[0].argmax()) in circuit.targets for case in others.cases]
+        figures["false_fire"] = rate(fired)
+    evaluation = Evaluation(
+        target=circuit.target,
+        edges=size,
+        total_edges=graph.total_edges,
+        precision=engine.hardware.precision,
+        figures=figures,
+        dropped=own.dropped,
+        dropped_others=others.dropped,
+        notes=selector.pairs.notes,
+    )
+    return evaluation, own.cases + others.cases
+
+
+def _target_figures(cases: Sequence[Case], targets: Sequence[int]) -> dict[str, Estimate]:
+    wanted = torch.tensor([case.target for case in cases])
+    signal = torch.stack([case.signal for case in cases])
+    baseline = torch.stack([case.baseline for case in cases])
+    circuit, knocked_out, *randoms = torch.stack([case.patched for case in cases], dim=1)
+
+    def hits(logits: Tensor) -> list[bool]:
+        return (logits.argmax(dim=1) == wanted).tolist()
+
+    figures = {
+        "accuracy": rate(hits(circuit)),
+        "full_accuracy": rate(hits(signal)),
+        "empty_accuracy": rate(hits(baseline)),
+        "random_accuracy": pooled_rate([hits(logits) for logits in randoms]),
+        "knockout_accuracy": rate(hits(knocked_out)),
+        "agreement": mean_cosine(agreement(circuit, signal, baseline).tolist()),
+    }
+    if len(targets) > 1:
+        is_target = torch.isin(torch.arange(circuit.shape[1]), torch.tensor(targets))
+        figures["accuracy_among_targets"] = rate(hits(circuit.where(is_target, -torch.inf)))
+    return figures

@@ -1,0 +1,166 @@
+"""Which pairs a run uses. They are decoded and classified only as far as it needs them."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from vicd.core.errors import InputError, first_few
+from vicd.core.files import digest
+from vicd.core.labels import Labels
+from vicd.core.progress import progress_bar
+from vicd.data.pairs import Pair, Pairs
+from vicd.data.photos import PhotoError
+from vicd.engine.patching import Engine, Step
+from vicd.models.model import Model
+from vicd.models.vit import Pixels
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Case:
+    """A pair, and the logits that it gave."""
+
+    pair: Pair
+    target: int | None
+    """The pair's own class if that is a target, and None for other classes."""
+    signal: Float[Tensor, " label"]
+    baseline: Float[Tensor, " label"]
+    patched: Float[Tensor, "plan label"]
+
+
+@dataclass
+class Selection:
+    cases: list[Case] = field(default_factory=list)
+    dropped: Counter[str] = field(default_factory=Counter)
+
+
+def match_classes(pairs: Pairs, labels: Labels, targets: Sequence[int]) -> dict[str | int, int]:
+    """The pairs' class names that mean a target. Only the model's labels decide that."""
+    meanings = {label: labels.candidates(label) for label in pairs.classes}
+    if len(targets) == 1 and list(meanings.values()) == [[]]:
+        log.info("Taking all pairs in %s as %s.", pairs.name, labels.name(targets[0]))
+        return dict.fromkeys(meanings, targets[0])
+    matched = {}
+    for label, found in meanings.items():
+        if not set(found).isdisjoint(targets):
+            if len(found) > 1:
+                raise InputError(
+                    f"The class {label!r} in {pairs.name} could mean {labels.describe(found)}. "
+                    "Rename its folders to the index or the WordNet id."
+                )
+            matched[label] = found[0]
+    if absent := [target for target in targets if target not in matched.values()]:
+        present = [labels.name(found[0]) if found else label for label, found in meanings.items()]
+        raise InputError(
+            f"{pairs.name} has no pairs of {labels.name(absent[0])!r}. Its classes are "
+            f"{first_few(present, 12)}. Choose one of them, or name a folder after the target."
+        )
+    return matched
+
+
+class Selector:
+    def __init__(
+        self, model: Model, engine: Engine, pairs: Pairs, targets: Sequence[int], paper_filter: bool
+    ) -> None:
+        self.model, self.engine, self.pairs, self.targets = model, engine, pairs, tuple(targets)
+        self._paper_filter = paper_filter
+        self._target_of = match_classes(pairs, model.labels, targets)
+        self._sides = [engine.plan(engine.graph.full()), engine.plan(engine.graph.empty())]
+
+    def is_target(self, pair: Pair) -> bool:
+        return pair.label in self._target_of
+
+    def candidates(
+        self,
+        split: str | None,
+        *,
+        of_targets: bool = True,
+        seed: int = 0,
+        without: Collection[str] = (),
+    ) -> Iterator[Pair]:
+        """The pairs of a split, or of all, shuffled and taking the classes in turn."""
+        by_class = defaultdict(list)
+        for pair in self.pairs:
+            if self.is_target(pair) == of_targets:
+                by_class[pair.label].append((digest(str(seed), pair.stem), pair))
+        ranked = [
+            (rank, key, pair)
+            for members in by_class.values()
+            for rank, (key, pair) in enumerate(sorted(members, key=lambda member: member[0]))
+        ]
+        for _, _, pair in sorted(ranked, key=lambda entry: entry[:2]):
+            if split in (None, pair.split) and pair.photo not in without:
+                yield pair
+
+    def select(
+        self,
+        description: str,
+        candidates: Iterable[Pair],
+        *,
+        limit: int | None = None,
+        plans: Sequence[list[Step]] = (),
+    ) -> Selection:
+        """The first `limit` usable pairs, each also patched by `plans`."""
+        waiting, selection = list(candidates), Selection()
+        wanted = min(limit or len(waiting), len(waiting))
+        decoded = self._decoded(waiting, selection.dropped.update)
+        with progress_bar(description, wanted) as bar:
+            while len(selection.cases) < wanted and (
+                batch := list(islice(decoded, self.engine.batch_size))
+            ):
+                pairs, signals, baselines = zip(*batch, strict=True)
+                results = self.engine.patch(
+                    torch.stack(signals), torch.stack(baselines), [*self._sides, *plans]
+                )
+                for pair, logits in zip(pairs, torch.stack(results, dim=1).cpu(), strict=True):
+                    case = Case(
+                        pair, self._target_of.get(pair.label), logits[0], logits[1], logits[2:]
+                    )
+                    if len(selection.cases) == wanted:
+                        break
+                    if reason := self._unusable(case):
+                        selection.dropped[reason] += 1
+                    else:
+                        selection.cases.append(case)
+                    bar.update(not reason or limit is None)
+        return selection
+
+    def pixels(self, cases: Sequence[Case]) -> tuple[Pixels, Pixels]:
+        signals, baselines = zip(*(self._pixels(case.pair) for case in cases), strict=True)
+        return torch.stack(signals), torch.stack(baselines)
+
+    def batches(self, cases: Sequence[Case]) -> list[Sequence[Case]]:
+        size = self.engine.batch_size
+        return [cases[start : start + size] for start in range(0, len(cases), size)]
+
+    def _pixels(self, pair: Pair) -> tuple[Tensor, Tensor]:
+        signal, baseline = pair.images()
+        return self.model.pixels(signal), self.model.pixels(baseline)
+
+    def _decoded(
+        self, pairs: Iterable[Pair], count: Callable[[list[str]], None]
+    ) -> Iterator[tuple[Pair, Tensor, Tensor]]:
+        for pair in pairs:
+            try:
+                yield pair, *self._pixels(pair)
+            except PhotoError as error:
+                log.warning("Skipped, %s", error)
+                count([error.reason])
+
+    def _unusable(self, case: Case) -> str:
+        on_signal, on_baseline = int(case.signal.argmax()), int(case.baseline.argmax())
+        if case.target is None:
+            fires = on_signal in self.targets or on_baseline in self.targets
+            return "that the model itself takes for the target" if fires else ""
+        if on_signal != case.target:
+            return "that the model misclassifies"
+        if on_baseline == case.target and not self._paper_filter:
+            return "whose baseline gives the class away"
+        return ""

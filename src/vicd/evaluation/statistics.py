@@ -1,0 +1,41 @@
+"""95% confidence intervals, and the margin that a choice on validation pairs needs."""
+
+import math
+from collections.abc import Sequence
+from statistics import NormalDist
+
+import numpy as np
+
+from vicd.core.results import Estimate
+
+_Z = NormalDist().inv_cdf(0.975)
+_ONE_SIDED_90 = NormalDist().inv_cdf(0.9)
+_RESAMPLES = 2000
+
+
+def rate(outcomes: Sequence[bool]) -> Estimate:
+    return pooled_rate([outcomes]).model_copy(update={"hits": int(sum(outcomes))})
+
+
+def pooled_rate(repeats: Sequence[Sequence[bool]]) -> Estimate:
+    """Wilson's interval. Repeats share their pairs, so they do not narrow it."""
+    value, count = float(np.mean(repeats)), len(repeats[0])
+    centre = value + _Z**2 / (2 * count)
+    spread = _Z * math.sqrt(value * (1 - value) / count + (_Z / (2 * count)) ** 2)
+    low, high = ((centre + sign * spread) / (1 + _Z**2 / count) for sign in (-1, 1))
+    return Estimate(
+        value=value, low=min(max(low, 0), value), high=max(min(high, 1), value), count=count
+    )
+
+
+def mean_cosine(values: Sequence[float]) -> Estimate:
+    """A percentile bootstrap. One pair has no spread to resample, so it bounds nothing."""
+    rng = np.random.default_rng(0)
+    means = rng.choice(np.asarray(values), (_RESAMPLES, len(values))).mean(axis=1)
+    low, high = np.quantile(means, [0.025, 0.975]) if len(values) > 1 else (-1.0, 1.0)
+    return Estimate(value=float(np.mean(values)), low=low, high=high, count=len(values))
+
+
+def with_margin(retain: float, count: int) -> float:
+    """The accuracy on `count` pairs that a circuit at `retain` would beat one time in ten."""
+    return min(1.0, retain + _ONE_SIDED_90 * math.sqrt(retain * (1 - retain) / count))

@@ -1,0 +1,1 @@
+"""One hook-free ViT, a converter for each library, and the segmenter."""

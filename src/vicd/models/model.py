@@ -1,0 +1,54 @@
+"""A converted model, ready to read photos."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+from torch import Tensor
+
+from vicd.core.circuit import ModelCard
+from vicd.core.errors import InputError
+from vicd.core.files import digest
+from vicd.core.labels import Labels
+from vicd.models.library import Preprocessing
+from vicd.models.vit import ViT
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    vit: ViT
+    labels: Labels
+    preprocessing: Preprocessing | None
+    card: ModelCard
+
+    def pixels(self, image: Image.Image | Tensor) -> Tensor:
+        """The model's input for one image. A tensor is taken as already preprocessed."""
+        if isinstance(image, Tensor):
+            pixels = image
+        elif self.preprocessing is None:
+            raise InputError(
+                f"{self.card.name} does not say how to preprocess photos. Save its image "
+                "processor in its folder, or call load_model(module, preprocess=...)."
+            )
+        else:
+            pixels = self.preprocessing.apply(image)
+        if tuple(pixels.shape) != self.vit.input_shape:
+            raise InputError(
+                f"{self.card.name} takes images of shape {self.vit.input_shape}, but got "
+                f"{tuple(pixels.shape)}. Check the preprocessing."
+            )
+        return pixels.float()
+
+    def behaviour(self) -> str:
+        """A hash that changes with the weights, and with the preprocessing even if it is code."""
+        if self.preprocessing is None:
+            return self.card.weights
+        noise = np.random.default_rng(0).integers(0, 256, (300, 400, 3), dtype=np.uint8)
+        return digest(self.card.weights, self.pixels(Image.fromarray(noise)).numpy().tobytes())
+
+    def __repr__(self) -> str:
+        graph = self.card.graph
+        return (
+            f"<Model {self.card.name}: {graph.layers} layers, {graph.heads} heads, "
+            f"{graph.total_edges} edges, {len(self.labels)} classes>"
+        )

@@ -1,0 +1,120 @@
+"""The one ViT that every source model is converted to.
+
+Each sublayer is split in two. Calling it gives one output per sender, and `write` adds those to
+the residual stream. A head's output is taken before the projection, where it is narrow.
+"""
+
+from collections.abc import Sequence
+from typing import TypeAlias, cast
+
+import torch
+import torch.nn.functional as F
+from jaxtyping import Float
+from torch import Tensor, nn
+
+from vicd.core.graph import Graph
+
+Pixels: TypeAlias = Float[Tensor, "batch channel height width"]
+Stream: TypeAlias = Float[Tensor, "batch token width"]
+Output: TypeAlias = Float[Tensor, "batch token _"]
+Logits: TypeAlias = Float[Tensor, "batch label"]
+
+ALL_TOKENS = slice(None)
+
+
+class Embedding(nn.Module):
+    def __init__(
+        self,
+        patches: nn.Conv2d,
+        prefix: Float[Tensor, "1 prefix width"],
+        positions: Float[Tensor, "1 token width"],
+        norm: nn.Module,
+    ) -> None:
+        super().__init__()
+        self.patches, self.norm = patches, norm
+        self.prefix, self.positions = nn.Parameter(prefix), nn.Parameter(positions)
+
+    def forward(self, pixels: Pixels) -> Stream:
+        patches = self.patches(pixels).flatten(2).mT
+        tokens = torch.cat([self.prefix.expand(len(pixels), -1, -1), patches], dim=1)
+        return self.norm(tokens + self.positions)
+
+
+class Attention(nn.Module):
+    def __init__(
+        self, norm: nn.Module, query: nn.Module, key_value: nn.Module, out: nn.Module, heads: int
+    ) -> None:
+        super().__init__()
+        self.norm, self.query, self.key_value, self.out = norm, query, key_value, out
+        self.heads = heads
+
+    def forward(self, stream: Stream, tokens: slice = ALL_TOKENS) -> Sequence[Output]:
+        """Each head's output at `tokens`. Heads look at every token all the same."""
+        normed = self.norm(stream)
+        queries = self.query(normed[:, tokens]).unflatten(-1, (self.heads, -1)).transpose(1, 2)
+        both = self.key_value(normed).unflatten(-1, (2 * self.heads, -1)).transpose(1, 2)
+        return self.attend(queries, *both.chunk(2, dim=1)).unbind(1)
+
+    def attend(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+        return F.scaled_dot_product_attention(queries, keys, values)
+
+    def write(self, outputs: Sequence[Output]) -> Stream:
+        return self.out(torch.cat(tuple(outputs), dim=-1))
+
+    def projection(self, head: int) -> Float[Tensor, "width head_width"]:
+        """The part of `write` that belongs to one head. The bias belongs to none."""
+        return self.out.get_parameter("weight").unflatten(1, (self.heads, -1))[:, head]
+
+
+class MLP(nn.Module):
+    def __init__(self, norm: nn.Module, layers: nn.Sequential) -> None:
+        super().__init__()
+        self.norm, self.layers = norm, layers
+
+    def forward(self, stream: Stream, tokens: slice = ALL_TOKENS) -> Sequence[Output]:
+        return [self.layers(self.norm(stream[:, tokens]))]
+
+    def write(self, outputs: Sequence[Output]) -> Stream:
+        return outputs[0]
+
+
+class Readout(nn.Module):
+    def __init__(self, tokens: slice, norm: nn.Module, head: nn.Module) -> None:
+        super().__init__()
+        self.tokens, self.norm, self.head = tokens, norm, head
+
+    def forward(self, stream: Stream) -> Logits:
+        """`stream` holds `self.tokens` alone, so that callers need not compute the others."""
+        return self.head(self.norm(stream).mean(dim=1))
+
+
+class ViT(nn.Module):
+    def __init__(
+        self,
+        image_size: tuple[int, int],
+        embedding: Embedding,
+        sublayers: Sequence[Attention | MLP],
+        readout: Readout,
+    ) -> None:
+        super().__init__()
+        self.embedding, self.sublayers, self.readout = embedding, nn.ModuleList(sublayers), readout
+        self.input_shape = (embedding.patches.in_channels, *image_size)
+        _, self.tokens, self.width = embedding.positions.shape
+        self.graph = Graph(len(sublayers) // 2, cast(Attention, sublayers[0]).heads)
+
+    def sublayer(self, receiver: int) -> Attention | MLP:
+        return cast(Attention | MLP, self.sublayers[receiver])
+
+    def forward(self, pixels: Pixels) -> Logits:
+        stream = self.embedding(pixels)
+        for sublayer in map(self.sublayer, range(len(self.sublayers))):
+            stream = stream + sublayer.write(sublayer(stream))
+        return self.readout(stream[:, self.readout.tokens])
+
+
+def linear(weight: Float[Tensor, "out in"], bias: Float[Tensor, " out"] | None) -> nn.Linear:
+    """A frozen layer with the given parameters."""
+    layer = nn.Linear(weight.shape[1], weight.shape[0], device="meta")
+    layer.weight = nn.Parameter(weight)
+    layer.bias = nn.Parameter(weight.new_zeros(len(weight)) if bias is None else bias)
+    return layer.requires_grad_(False)

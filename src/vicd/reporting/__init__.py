@@ -1,0 +1,1 @@
+"""The HTML page, drawn from results alone. Nothing here imports torch."""

@@ -1,0 +1,34 @@
+"""A circuit's edges, ranked and weighted for drawing."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from vicd.core.circuit import Circuit
+
+
+@dataclass(frozen=True)
+class DrawnEdge:
+    name: str
+    sender: int
+    receiver: int
+    score: float | None
+    strength: float
+    """From 0 for the weakest edge to 1 for the strongest, on a log scale."""
+
+    @property
+    def tooltip(self) -> str:
+        return self.name if self.score is None else f"{self.name}: effect {self.score:.3g}"
+
+
+def strongest_first(circuit: Circuit) -> list[DrawnEdge]:
+    names = sorted(circuit, key=lambda name: -circuit.scores.get(name, 0))
+    logs = np.log([max(circuit.scores.get(name, 0), 1e-12) for name in names])
+    varied = len(names) > 1 and np.ptp(logs) > 0
+    strengths = (logs - logs.min()) / np.ptp(logs) if varied else np.full(len(names), 0.4)
+    return [
+        DrawnEdge(
+            name, *circuit.model.graph.locate(name), circuit.scores.get(name), float(strength)
+        )
+        for name, strength in zip(names, strengths, strict=True)
+    ]

@@ -1,0 +1,48 @@
+import pytest
+import tiny
+import torch
+from hypothesis import settings
+
+import vicd
+
+settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def no_gradients():
+    with torch.no_grad():
+        yield
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("no GPU")
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def planted_folder(tmp_path_factory):
+    return tiny.save(tiny.planted_vit(), tmp_path_factory.mktemp("planted"))
+
+
+@pytest.fixture(scope="session")
+def planted(planted_folder):
+    return vicd.load_model(planted_folder)
+
+
+@pytest.fixture
+def colour_pairs(tmp_path):
+    root = tmp_path / "pairs"
+    for channel, label in enumerate(["red_thing", "Green Thing"]):
+        for number in range(50):
+            seed = 100 * channel + number
+            sides = tiny.coloured(channel, seed), tiny.coloured(None, seed)
+            tiny.write_pair(root, f"{label}/{number}", *sides)
+    return root
+
+
+@pytest.fixture
+def red_circuit(planted, colour_pairs):
+    return vicd.discover(planted, colour_pairs, "red thing", threshold=0.5)
