@@ -37,15 +37,15 @@ def tests_made(monkeypatch):
     class Made(list):
         limit = None
 
-    made, drops = Made(), EdgeTester.drops
+    made, scores = Made(), EdgeTester.scores
 
-    def counted(self, sender, number):
+    def counted(self, number, without):
         if len(made) == made.limit:
             raise KeyboardInterrupt
-        made.append((sender, number))
-        return drops(self, sender, number)
+        made.append((number, without))
+        return scores(self, number, without)
 
-    monkeypatch.setattr(EdgeTester, "drops", counted)
+    monkeypatch.setattr(EdgeTester, "scores", counted)
     return made
 
 
@@ -107,22 +107,28 @@ def test_early_stopping_seldom_ends_on_the_wrong_side():
     rng, wrong, seen = np.random.default_rng(0), [], []
     for _ in range(500):
         drops = rng.normal(rng.uniform(-1, 1), 1, 128)
-        stop = next(n for n in range(8, 129, 8) if is_settled(drops[:n], 0.1, 128))
+        stop = next(n for n in range(8, 129, 8) if is_settled(drops[:n], 0.1, 128, 0.3))
         wrong.append((drops[:stop].mean() < 0.1) != (drops.mean() < 0.1))
         seen.append(stop)
     assert np.mean(wrong) < 0.03
     assert np.mean(seen) < 64
 
 
-def test_the_threshold_search_takes_the_sparsest_rung_that_holds(problem):
+def test_the_threshold_search_takes_the_sparsest_circuit_that_holds(problem):
     discover, module, signal, baseline, target = problem
-    circuit = discover(retain=0.6, criterion="margin")
+    circuit = discover(retain=0.6, criterion="kl")
     needed = with_margin(0.6, 24)
     holding = [sweep for sweep in circuit.discovery.sweeps if sweep.validation_accuracy >= needed]
     assert len(holding) < len(circuit.discovery.sweeps)
     assert len(circuit) == min(sweep.edges for sweep in holding)
     logits = reference.patched_logits(module, signal[24:48], baseline[24:48], circuit.edges)
     assert (logits.argmax(dim=1) == target).float().mean() >= needed > 0.7
+
+
+def test_the_whole_model_is_kept_when_no_pruned_circuit_holds(problem, caplog):
+    circuit = problem[0](retain=0.95)
+    assert len(circuit) == circuit.evaluation.total_edges
+    assert "all edges are kept" in caplog.text
 
 
 @pytest.mark.parametrize("size", [8, 20, 30])
@@ -135,7 +141,7 @@ def test_a_size_can_be_asked_for(problem, size):
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
 @pytest.mark.parametrize("share", [0.1, 0.5, 0.95])
 def test_a_stopped_search_resumes_to_the_same_file(problem, tests_made, tmp_path, share, precision):
-    options = {"retain": 0.6, "criterion": "margin", "precision": precision}
+    options = {"retain": 0.6, "criterion": "kl", "precision": precision}
     problem[0](out=tmp_path / "whole.json", **options)
     whole = len(tests_made)
     tests_made.clear()
@@ -148,7 +154,7 @@ def test_a_stopped_search_resumes_to_the_same_file(problem, tests_made, tmp_path
 
     tests_made.limit = None
     problem[0](out=tmp_path / "resumed.json", **options)
-    assert len(tests_made) <= whole + 6
+    assert len(tests_made) == whole + 1
     assert (tmp_path / "resumed.json").read_bytes() == (tmp_path / "whole.json").read_bytes()
     assert not journal.exists()
 
@@ -168,7 +174,7 @@ def test_a_changed_photo_is_never_resumed(planted, colour_pairs, tests_made, tmp
 
 @pytest.mark.parametrize("kept", [0, 1])
 def test_a_small_cache_changes_no_score(problem, monkeypatch, kept):
-    options = {"retain": 0.6, "criterion": "margin", "precision": "bf16"}
+    options = {"retain": 0.6, "criterion": "kl", "precision": "bf16"}
     roomy = problem[0](**options)
     monkeypatch.setattr(Footprint, "batches_to_keep", lambda self, size: kept)
     assert problem[0](**options).scores == roomy.scores

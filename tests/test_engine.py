@@ -92,7 +92,8 @@ def test_edge_tests_match_whole_reruns(kind, density, device):
         for sender in np.flatnonzero(mask[:, receiver]).tolist():
             before = score()
             mask[sender, receiver] = False
-            np.testing.assert_allclose(tester.drops(sender, 0), before - score(), atol=1e-4)
+            np.testing.assert_allclose(tester.scores(0), before, atol=1e-4)
+            np.testing.assert_allclose(tester.scores(0, sender), score(), atol=1e-4)
             tested += 1
             if rng.random() < 0.3:
                 tester.remove(sender)

@@ -198,7 +198,7 @@ def _search(
         discovery=Discovery(
             settings=settings,
             sweeps=found.sweeps,
-            threshold=found.threshold,
+            chosen=found.chosen,
             dropped=mining.dropped + validation.dropped,
             device=hardware.device.type,
             precision=hardware.precision,

@@ -11,7 +11,7 @@ class Journal:
 
     def __init__(self, path: Path | None = None) -> None:
         self._path = path
-        self._values: dict[str, float] = {}
+        self._values: dict[str, list[float]] = {}
         if path is None:
             return
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -24,10 +24,7 @@ class Journal:
     def __len__(self) -> int:
         return len(self._values)
 
-    def __contains__(self, key: str) -> bool:
-        return key in self._values
-
-    def recall(self, key: str, measure: Callable[[], float]) -> float:
+    def recall(self, key: str, measure: Callable[[], list[float]]) -> list[float]:
         if key not in self._values:
             self._values[key] = measure()
             if self._path is not None:

@@ -22,7 +22,7 @@ class Figure(NamedTuple):
     name: str
     value: str
     interval: str
-    count: str
+    pairs: str
     meaning: str
 
 
@@ -129,6 +129,8 @@ class Sweep(Record):
     """One round of pruning, and the circuit that it left."""
 
     threshold: float
+    from_edges: int
+    """All of the graph's, or those that an earlier sweep left."""
     edges: int
     validation_accuracy: float | None = None
 
@@ -138,8 +140,8 @@ class Discovery(Record):
 
     settings: Settings
     sweeps: tuple[Sweep, ...]
-    threshold: float | None
-    """The threshold of the sweep whose circuit was chosen."""
+    chosen: Sweep | None
+    """The sweep whose circuit this is. None when all edges were kept."""
     dropped: dict[str, int]
     """Mining and validation pairs that were looked at and left out, by reason."""
     device: str

@@ -1,26 +1,33 @@
 """When an edge has been tested on enough pairs."""
 
 import math
-from functools import cache
 
 import numpy as np
 from jaxtyping import Float
 from scipy.special import stdtrit
 
-LOOK_EVERY = 8
-_RISK = 0.03
+_LOOK_EVERY = 8
+_LEAST_RISK = 0.002
+# Effects are skewed, so a few pairs tend to underrate an edge, and removing is the bolder step.
+_RISK_OF_REMOVING, _RISK_OF_KEEPING = 0.08, 0.45
+_CLOSE_ENOUGH = 0.3  # of the threshold
 
 
-def is_settled(drops: Float[np.ndarray, " pair"], threshold: float, total: int) -> bool:
-    """Whether the mean over all `total` pairs will very likely fall on the same side."""
+def is_settled(
+    drops: Float[np.ndarray, " pair"], threshold: float, total: int, depth: float
+) -> bool:
+    """Whether the mean over all `total` pairs will very likely fall on the same side.
+
+    `depth` runs from 0 at the logits to 1 at the input. Near the logits a test is cheap and a
+    mistake affects every decision after it, so the least risk is taken there. The constants
+    were tuned on ViT-Ti's garbage truck, English springer and church.
+    """
     seen = len(drops)
-    if seen % LOOK_EVERY:
+    if seen % _LOOK_EVERY:
         return False
+    lead = drops.mean() - threshold
+    risk = _LEAST_RISK + (_RISK_OF_REMOVING * depth if lead < 0 else _RISK_OF_KEEPING * depth**2)
     # The pairs still to come are finite in number, which shrinks the error towards the end.
     error = drops.std(ddof=1) * math.sqrt(1 / seen - 1 / total)
-    return bool(abs(drops.mean() - threshold) >= _critical_value(seen) * error)
-
-
-@cache
-def _critical_value(seen: int) -> float:
-    return float(stdtrit(seen - 1, 1 - _RISK))
+    slack = _CLOSE_ENOUGH * threshold * depth**2
+    return bool(abs(lead) + slack >= stdtrit(seen - 1, 1 - risk) * error)

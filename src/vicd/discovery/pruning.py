@@ -1,9 +1,11 @@
 """One sweep of the paper's pruning: from the last receiver back, drop what matters little."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
+from vicd.core.files import digest
 from vicd.core.graph import Mask
 from vicd.core.progress import progress_bar
 from vicd.discovery.early_stopping import is_settled
@@ -12,6 +14,8 @@ from vicd.engine.edge_tests import EdgeTester
 
 _SAFELY_ABOVE = 1.5
 """An edge that last scored this many thresholds is not tested again, unless `exact`."""
+
+BatchScores = dict[int, list[float]]
 
 
 class Pruner:
@@ -22,56 +26,65 @@ class Pruner:
 
     def sweep(self, start: Found, threshold: float, stop_at: int = 0) -> Found:
         """Prune `start`, until every edge has had its turn or `stop_at` edges are left."""
-        graph, tester, journal = self._graph, self._tester, self._task.journal
-        mask, scores = start.mask.copy(), dict(start.scores)
+        graph, mask, effects = self._graph, start.mask.copy(), dict(start.scores)
         due = mask & ~self._safe(start, threshold)
-        work = self._work(due, threshold)
-
-        tester.begin(start.mask)
+        # For the time estimate: a test reruns what follows its receiver.
+        work = due * np.arange(graph.logits + 1, 0, -1)
+        current: BatchScores = {}
         with progress_bar(f"Pruning at {threshold:.3g}", work.sum(), counted=False) as bar:
-            for receiver in reversed(range(graph.logits + 1)):
-                senders = np.flatnonzero(due[:, receiver] & mask[:, receiver]).tolist()
-                if senders:
-                    tester.focus(mask, receiver)
-                for sender in reversed(senders):
-                    name = graph.edge_name(sender, receiver)
-                    test = partial(self._drop, sender, threshold)
-                    scores[name] = journal.recall(f"{threshold!r} {name}", test)
-                    if scores[name] < threshold:
-                        mask[sender, receiver] = False
-                        tester.remove(sender)
-                        if stop_at and graph.live(mask).sum() <= stop_at:
-                            due[:] = False
-                            break
-                    bar.set_postfix_str(f"{graph.receivers[receiver]}, {mask.sum()} edges", False)
-                    bar.update(work[sender, receiver])
-                    work[sender, receiver] = 0
-                bar.update(work[:, receiver].sum())
-                mask = graph.live(mask)
-        return Found(
-            mask, {name: scores[name] for name in graph.names(mask) if name in scores}, threshold
-        )
+            for sender, receiver in self._turns(mask, due):
+                effect, trial = self._test(mask, sender, receiver, threshold, current)
+                effects[graph.edge_name(sender, receiver)] = effect
+                if effect < threshold:
+                    mask[sender, receiver] = False
+                    self._tester.remove(sender)
+                    # Batches that the test did not reach are scored again when next needed.
+                    current = trial
+                    if stop_at and graph.live(mask).sum() <= stop_at:
+                        break
+                bar.set_postfix_str(f"{graph.receivers[receiver]}, {mask.sum()} edges left", False)
+                bar.update(work[:, receiver + 1 :].sum() + work[sender:, receiver].sum() - bar.n)
+            bar.update(bar.total - bar.n)
+        mask = graph.live(mask)
+        return Found(mask, {name: effects[name] for name in graph.names(mask) if name in effects})
 
-    def _drop(self, sender: int, threshold: float) -> float:
-        drops = np.empty(0)
+    def _turns(self, mask: Mask, due: Mask) -> Iterator[tuple[int, int]]:
+        """The edges to test, in the paper's order. Dead edges leave `mask` untested."""
+        self._opening = mask.tobytes()
+        self._tester.begin(mask.copy())
+        for receiver in reversed(range(self._graph.logits + 1)):
+            mask &= self._graph.live(mask)
+            if senders := np.flatnonzero(due[:, receiver] & mask[:, receiver]).tolist():
+                self._tester.focus(mask, receiver)
+            for sender in reversed(senders):
+                yield sender, receiver
+
+    def _test(
+        self, mask: Mask, sender: int, receiver: int, threshold: float, current: BatchScores
+    ) -> tuple[float, BatchScores]:
+        """The mean fall in score without one edge, and the scores behind it."""
+        # Keys name the circuit and not the threshold, so that sweeps share what they can.
+        circuit = digest(self._opening, mask.tobytes(), str(receiver))
+
+        def scores(number: int, without: int | None) -> list[float]:
+            measure = partial(self._tester.scores, number, without)
+            size = self._task.selector.engine.batch_size
+            return self._task.journal.recall(f"{circuit} {without} {number} {size}", measure)
+
+        drops, trial, depth = np.empty(0), {}, 1 - receiver / self._graph.logits
         for number in range(self._batch_count):
-            drops = np.append(drops, self._tester.drops(sender, number))
+            if number not in current:
+                current[number] = scores(number, None)
+            trial[number] = scores(number, sender)
+            drops = np.append(drops, np.subtract(current[number], trial[number]))
             if not self._task.settings.exact and is_settled(
-                drops, threshold, len(self._task.mining)
+                drops, threshold, len(self._task.mining), depth
             ):
                 break
-        return float(drops.mean())
+        return float(drops.mean()), trial
 
     def _safe(self, start: Found, threshold: float) -> Mask:
         if self._task.settings.exact:
             return self._graph.empty()
         strong = (name for name, drop in start.scores.items() if drop >= _SAFELY_ABOVE * threshold)
         return self._graph.mask(strong)
-
-    def _work(self, due: Mask, threshold: float) -> np.ndarray:
-        """For the time estimate: a test reruns what follows its receiver, unless it is recalled."""
-        work = due * np.arange(self._graph.logits + 1, 0, -1)
-        for edge in np.argwhere(due):
-            if f"{threshold!r} {self._graph.edge_name(*edge)}" in self._task.journal:
-                work[tuple(edge)] = 0
-        return work

@@ -48,5 +48,9 @@ class Task:
 class Found:
     mask: Mask
     scores: Mapping[str, float]
-    threshold: float | None = None
+    chosen: Sweep | None = None
     sweeps: tuple[Sweep, ...] = ()
+
+    @property
+    def size(self) -> int:
+        return int(self.mask.sum())

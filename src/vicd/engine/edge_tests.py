@@ -63,8 +63,6 @@ class EdgeTester:
         self._still = {r: engine.mixer(live[:, r] & ~moving, tokens[r]) for r in rerun}
         self._steps = engine.steps(live, live & moving[:, None], rerun)
         self._removals: list[Mixer] = []
-        self._scores: dict[int, Tensor] = {}
-        self._trials: dict[int, dict[int, Tensor]] = {}
         self._subtract: dict[int, Mixer] = {}
         for cache in self._caches.values():
             cache.streams = {}
@@ -72,20 +70,19 @@ class EdgeTester:
                 s: c for s, c in cache.upstream.items() if s < graph.upstream(receiver)
             }
 
-    def drops(self, sender: int, number: int) -> Float[np.ndarray, " pair"]:
-        """How far each pair of batch `number` falls in score without the edge from `sender`."""
+    def scores(self, number: int, without: int | None = None) -> list[float]:
+        """Each pair's score in batch `number`, perhaps without the edge from one more sender."""
         cache = self._ready(number)
-        stream = cache.streams[self._receiver]
-        if number not in self._scores:
-            self._scores[number] = self._score(number, cache, stream)
-        score = self._score(number, cache, self._without(sender)(stream, cache.upstream))
-        self._trials.setdefault(sender, {})[number] = score
-        return (self._scores[number] - score).double().cpu().numpy()
+        streams = dict(cache.streams)
+        if without is not None:
+            streams[self._receiver] = self._without(without)(
+                streams[self._receiver], cache.upstream
+            )
+        logits = self._engine.logits(self._steps, cache.batch, streams, {})
+        return self._batches[number].score(logits).tolist()
 
     def remove(self, sender: int) -> None:
         self._removals.append(self._without(sender))
-        # Batches that the test did not reach are scored again when they are next needed.
-        self._scores, self._trials = self._trials.get(sender, {}), {}
 
     def _without(self, sender: int) -> Mixer:
         if sender not in self._subtract:
@@ -94,19 +91,13 @@ class EdgeTester:
             self._subtract[sender] = self._engine.mixer(signs, self._tokens)
         return self._subtract[sender]
 
-    def _score(self, number: int, cache: _Cache, stream: Stream) -> Tensor:
-        streams = cache.streams | {self._receiver: stream}
-        return self._batches[number].score(
-            self._engine.logits(self._steps, cache.batch, streams, {})
-        )
-
     def _ready(self, number: int) -> _Cache:
         engine, cache, baseline = self._engine, self._caches.get(number), None
         if cache is None:
+            # Of the batches that do not fit, only the one in use stays.
+            self._caches = {n: kept for n, kept in self._caches.items() if n < self._capacity}
             batch, baseline = engine.load(*self._batches[number].pixels())
-            cache = _Cache(batch)
-            if number < self._capacity:
-                self._caches[number] = cache
+            cache = self._caches[number] = _Cache(batch)
         if not cache.streams:
             baseline = baseline or engine.baseline_streams(cache.batch)
             if not cache.upstream:

@@ -47,7 +47,7 @@ class Hardware:
         """The bytes that may still be allocated."""
         used = self.memory_in_use()
         if self.device.type == "cuda":
-            free = torch.cuda.mem_get_info(self.device)[0]
+            free: float = torch.cuda.mem_get_info(self.device)[0]
             free += torch.cuda.memory_reserved(self.device) - used
         else:
             free = min(psutil.virtual_memory().available, _container_limit() - used)

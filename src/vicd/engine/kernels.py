@@ -27,8 +27,9 @@ class FastLinear(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         inputs = inputs.to(self.weight.dtype)
         if self.weight.is_mkldnn:
-            fused = ("gelu", [], "none") if self.gelu else ("none", [], "")
-            return torch.ops.mkldnn._linear_pointwise(inputs, self.weight, self.bias, *fused)
+            fused, variant = ("gelu", "none") if self.gelu else ("none", "")
+            linear = torch.ops.mkldnn._linear_pointwise
+            return linear(inputs, self.weight, self.bias, fused, [], variant)
         outputs = F.linear(inputs, self.weight, self.bias)
         return F.gelu(outputs) if self.gelu else outputs
 

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -124,15 +125,14 @@ class Engine:
 
     def run(
         self, steps: Iterable[Step], batch: Batch, streams: Mapping[int, Stream], changes: Changes
-    ) -> Stream | None:
+    ) -> Stream:
         """Take the steps, adding to `changes`. Returns what the last receiver read."""
-        start = stream = None
+        start = stream = batch.input_change  # Only placeholders: the first step follows none.
         for step in steps:
-            carried = stream - start if step.follows and stream is not None else None
-            start = at_tokens(streams[step.receiver], step.tokens_read, self.vit.tokens)
-            stream = step.mixer(start, changes)
-            if carried is not None:
-                stream = stream + at_tokens(carried, step.tokens_read, self.vit.tokens)
+            cut = partial(at_tokens, tokens=step.tokens_read, total=self.vit.tokens)
+            own = cut(streams[step.receiver])
+            stream = step.mixer(own + cut(stream - start) if step.follows else own, changes)
+            start = own
             if step.sublayer is not None:
                 tokens = step.tokens_sent if step.tokens_read == ALL_TOKENS else ALL_TOKENS
                 for sender, output in zip(step.senders, step.sublayer(stream, tokens), strict=True):

@@ -48,7 +48,7 @@ class DinoSegmenter:
     def __call__(self, photos: Sequence[Image.Image]) -> list[np.ndarray]:
         """One boolean mask per photo, True on the object."""
         squares = [photo.resize((_SIDE, _SIDE), Image.Resampling.BICUBIC) for photo in photos]
-        pixels = torch.from_numpy((np.stack(squares) / 255 - _MEAN) / _STD).permute(0, 3, 1, 2)
+        pixels = torch.from_numpy((np.array(squares) / 255 - _MEAN) / _STD).permute(0, 3, 1, 2)
         result = self._dino(pixels.to(self._device, self._dtype), output_attentions=True)
         attention = result.attentions[-1][:, :, 0, 1:].float().mean(dim=1)
         salience = _spread(attention.add(1e-5).log(), result.last_hidden_state[:, 1:].float())

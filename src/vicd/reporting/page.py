@@ -17,7 +17,7 @@ _BOLD_AT_FIRST = 60
 
 def render_page(circuit: Circuit) -> str:
     edges, graph = strongest_first(circuit), circuit.model.graph
-    pictures = [] if circuit.thumbnails is None else circuit.thumbnails
+    pictures = np.empty(0) if circuit.thumbnails is None else circuit.thumbnails
     return render(
         "page.html",
         circuit=circuit,
