@@ -83,7 +83,7 @@ def test_edge_tests_match_whole_reruns(kind, density, device):
     def score():
         return reference.patched_logits(module, *pixels, graph.names(mask))[:, 0].numpy()
 
-    tester = EdgeTester(engine, [MiningBatch(lambda: pixels, lambda logits: logits[:, 0])])
+    tester = EdgeTester(engine, [MiningBatch("all", lambda: pixels, lambda logits: logits[:, 0])])
     tester.begin(mask)
     tested = 0
     for receiver in reversed(range(graph.logits + 1)):
@@ -104,6 +104,7 @@ def test_edge_tests_match_whole_reruns(kind, density, device):
 
 
 def test_precision_follows_the_cpu(monkeypatch):
+    monkeypatch.setattr(torch.ops.mkldnn, "_is_mkldnn_bf16_supported", lambda: True, raising=False)
     for features, precision in (({"avx512_f": True}, "fp32"), ({"avx512_bf16": True}, "bf16")):
         monkeypatch.setattr(torch.cpu, "get_capabilities", features.copy)
         assert Hardware.choose("cpu").precision == precision

@@ -140,6 +140,21 @@ def test_the_pair_of_a_deleted_photo_goes_only_on_request(folders, caplog):
     assert "cat/b" not in folders.pairs()
 
 
+@pytest.mark.parametrize(
+    "name", ["a .png", "a\\..\\..\\x.png", "caf\udce9.png", " .a.png", "a.b.png"]
+)
+def test_odd_names_give_pairs_that_load(folders, name):
+    folders.add(f"cat/{name}", 3)
+    folders.make()
+    assert (len(folders.pairs()), folders.make().made) == (4, 0)
+
+
+def test_inputs_inside_the_output_are_never_written_over(folders):
+    folders.out = folders.masks.parent
+    with pytest.raises(vicd.InputError, match="would write over"):
+        folders.make(force=True)
+
+
 def test_the_limit_is_per_class(folders):
     folders.make(limit=1)
     assert set(folders.pairs()) == {"cat/a", "dog/a"}

@@ -62,6 +62,13 @@ def test_a_live_module_is_left_alone_and_not_shared():
     assert torch.equal(model.vit(pixels), before)
 
 
+def test_the_fingerprint_sees_the_order_of_blocks():
+    module = tiny.timm_vit()
+    before = vicd.load_model(module).card.weights
+    module.blocks[0], module.blocks[1] = module.blocks[1], module.blocks[0]
+    assert vicd.load_model(module).card.weights != before
+
+
 def test_a_conversion_that_differs_from_its_source_is_refused():
     module = tiny.timm_vit()
     module.blocks[1].register_forward_hook(lambda block, inputs, output: 2 * output)

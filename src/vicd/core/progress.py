@@ -19,5 +19,12 @@ def progress_bar(description: str, total: float, *, counted: bool = True) -> Any
         delay=1,
         mininterval=0.2 if watched else 5,
         miniters=0,
-        smoothing=0.02,
+        smoothing=0,
     )
+
+
+def advance_to(bar: Any, position: float, *, free: bool = False) -> None:
+    """`free` progress took no work, as on a resume, and so does not count towards the estimate."""
+    if free:
+        bar.initial += position - bar.n
+    bar.update(position - bar.n)

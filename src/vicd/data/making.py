@@ -17,7 +17,8 @@ from vicd.core.results import describe_counts
 from vicd.data.contact_sheet import write_contact_sheet
 from vicd.data.inpainting import Hole
 from vicd.data.masks import MaskFolder, Segmenter, read_mask, with_margin
-from vicd.data.pair_folder import SPLIT_FOLDERS, Job, PairFolder
+from vicd.data.pair_folder import PARTS, SPLIT_FOLDERS, Job, PairFolder
+from vicd.data.pair_table import pair_key
 from vicd.data.pairs import content_hash
 from vicd.data.photos import PhotoError, list_photos, read_photo
 from vicd.data.stamps import Stamp
@@ -93,6 +94,9 @@ def make_pair_folder(
 def _find_sources(photos: Path, out: Path, masks: Path) -> list[Path]:
     if photos.resolve() == out.resolve():
         raise InputError(f"--out {out} is the photo folder itself. Choose another folder.")
+    for given in (photos, masks):
+        if any(given.resolve().is_relative_to((out / part).resolve()) for part in PARTS):
+            raise InputError(f"--out {out} would write over {given}. Copy that folder elsewhere.")
     if not photos.is_dir():
         raise InputError(f"There is no folder at {photos}. Give a folder of photos.")
     sources = list_photos(photos, skip=[out, masks])
@@ -108,9 +112,15 @@ def _first_of_each_class(
     by_class = defaultdict(list)
     for source in sources:
         folders = [name for name in source.parts[:-1] if name.casefold() not in SPLIT_FOLDERS]
-        label = folders[0] if folders else photos.resolve().name.lstrip(".")
-        by_class[label].append((f"{label}/{source.stem}", source))
+        label = folders[0] if folders else photos.resolve().name
+        by_class[label].append((f"{_portable(label)}/{_portable(source.stem)}", source))
     return [named for members in by_class.values() for named in members[:limit]]
+
+
+def _portable(name: str) -> str:
+    """A name that is neither hidden nor changed when it is read back from pairs.csv."""
+    text = name.encode(errors="replace").decode().replace("\\", "_")
+    return pair_key(text).lstrip(". ") or "_"
 
 
 def _job(name: str, photos: Path, source: Path, place: str, objects: MaskFolder | Segmenter) -> Job:

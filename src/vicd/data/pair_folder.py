@@ -15,7 +15,7 @@ from vicd.data.pairs import split_by_hash
 from vicd.data.photos import list_photos, read_image
 from vicd.data.stamps import Stamp, read_stamp, write_stamped
 
-_PARTS = ("masks", "baseline", "signal")  # The first one's stamp says whose a pair is.
+PARTS = ("masks", "baseline", "signal")  # The first one's stamp says whose a pair is.
 SPLIT_FOLDERS = {"train": "", "val": "test", "valid": "test", "validation": "test", "test": "test"}
 """What a data set holds out stays held out. Its training photos are split by hash."""
 
@@ -36,7 +36,7 @@ class PairFolder:
         self._rows = pair_table.read_table(root / pair_table.FILE_NAME)
         self._stamps: dict[str, dict[str, Stamp]] = {}
         self._foreign: dict[str, list[Path]] = {}
-        for part in _PARTS:
+        for part in PARTS:
             for path in list_photos(root / part):
                 name = path.with_suffix("").as_posix()
                 if stamp := read_stamp(root / part / path):
@@ -85,7 +85,7 @@ class PairFolder:
         """None while the job has work left; then its rejection, or "" for a finished pair."""
         parts = self._stamps.get(job.name, {})
         current = {part for part, stamp in parts.items() if stamp.recipe == job.stamp.recipe}
-        if "masks" in current and (parts["masks"].rejection or len(current) == len(_PARTS)):
+        if "masks" in current and (parts["masks"].rejection or len(current) == len(PARTS)):
             return parts["masks"].rejection
         return None
 

@@ -74,7 +74,7 @@ def write_table(path: Path, rows: Iterable[Row]) -> None:
     writer = csv.writer(text)
     writer.writerow(columns)
     writer.writerows([_escape(row.get(name, "")) for name in columns] for row in rows)
-    write_atomically(path, text.getvalue().encode())
+    write_atomically(path, text.getvalue().encode(errors="replace"))
 
 
 def _escape(cell: str) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 
 from vicd.core.files import digest
 from vicd.core.graph import Mask
-from vicd.core.progress import progress_bar
+from vicd.core.progress import advance_to, progress_bar
 from vicd.discovery.early_stopping import is_settled
 from vicd.discovery.task import Found, Task
 from vicd.engine.edge_tests import EdgeTester
@@ -21,8 +21,8 @@ BatchScores = dict[int, list[float]]
 class Pruner:
     def __init__(self, task: Task) -> None:
         self._task, self._graph = task, task.selector.engine.graph
-        batches = task.mining_batches()
-        self._tester, self._batch_count = EdgeTester(task.selector.engine, batches), len(batches)
+        self._batches = task.mining_batches()
+        self._tester = EdgeTester(task.selector.engine, self._batches)
 
     def sweep(self, start: Found, threshold: float, stop_at: int = 0) -> Found:
         """Prune `start`, until every edge has had its turn or `stop_at` edges are left."""
@@ -33,6 +33,7 @@ class Pruner:
         current: BatchScores = {}
         with progress_bar(f"Pruning at {threshold:.3g}", work.sum(), counted=False) as bar:
             for sender, receiver in self._turns(mask, due):
+                known = len(self._task.journal)
                 effect, trial = self._test(mask, sender, receiver, threshold, current)
                 effects[graph.edge_name(sender, receiver)] = effect
                 if effect < threshold:
@@ -43,8 +44,9 @@ class Pruner:
                     if stop_at and graph.live(mask).sum() <= stop_at:
                         break
                 bar.set_postfix_str(f"{graph.receivers[receiver]}, {mask.sum()} edges left", False)
-                bar.update(work[:, receiver + 1 :].sum() + work[sender:, receiver].sum() - bar.n)
-            bar.update(bar.total - bar.n)
+                done = work[:, receiver + 1 :].sum() + work[sender:, receiver].sum()
+                advance_to(bar, done, free=len(self._task.journal) == known)
+            advance_to(bar, work.sum())
         mask = graph.live(mask)
         return Found(mask, {name: effects[name] for name in graph.names(mask) if name in effects})
 
@@ -68,11 +70,11 @@ class Pruner:
 
         def scores(number: int, without: int | None) -> list[float]:
             measure = partial(self._tester.scores, number, without)
-            size = self._task.selector.engine.batch_size
-            return self._task.journal.recall(f"{circuit} {without} {number} {size}", measure)
+            key = f"{circuit} {without} {self._batches[number].name}"
+            return self._task.journal.recall(key, measure)
 
         drops, trial, depth = np.empty(0), {}, 1 - receiver / self._graph.logits
-        for number in range(self._batch_count):
+        for number in range(len(self._batches)):
             if number not in current:
                 current[number] = scores(number, None)
             trial[number] = scores(number, sender)

@@ -6,6 +6,7 @@ from functools import partial
 
 import torch
 
+from vicd.core.files import digest
 from vicd.core.graph import Mask
 from vicd.core.journal import Journal
 from vicd.core.results import Sweep
@@ -28,7 +29,11 @@ class Task:
 
     def mining_batches(self) -> list[MiningBatch]:
         return [
-            MiningBatch(partial(self.selector.pixels, cases), partial(self.score, cases))
+            MiningBatch(
+                digest(*(case.pair.name for case in cases)),
+                partial(self.selector.pixels, cases),
+                partial(self.score, cases),
+            )
             for cases in self.selector.batches(self.mining)
         ]
 

@@ -22,6 +22,7 @@ from vicd.models.vit import Logits, Pixels, Stream
 
 @dataclass(frozen=True)
 class MiningBatch:
+    name: str
     pixels: Callable[[], tuple[Pixels, Pixels]]
     score: Callable[[Logits], Float[Tensor, " pair"]]
 

@@ -29,7 +29,7 @@ class Hardware:
     ) -> Self:
         chosen = _device(device)
         if precision == "auto":
-            precision = "bf16" if _has_fast_bfloat16(chosen) else "fp32"
+            precision = "bf16" if has_fast_bfloat16(chosen) else "fp32"
         if precision not in _DTYPES:
             raise InputError(f"--precision takes auto, fp32 or bf16, not {precision!r}.")
         return cls(chosen, precision, parse_size(memory) if isinstance(memory, str) else memory)
@@ -79,9 +79,11 @@ def _device(name: str) -> torch.device:
     return torch.device(name)
 
 
-def _has_fast_bfloat16(device: torch.device) -> bool:
+def has_fast_bfloat16(device: torch.device) -> bool:
     """Emulated bfloat16 is slower than fp32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     features = torch.cpu.get_capabilities()
-    return bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+    native = features.get("avx512_bf16") or features.get("amx_bf16")
+    # The second is false when ONEDNN_MAX_CPU_ISA rules the instructions out.
+    return bool(native and torch.ops.mkldnn._is_mkldnn_bf16_supported())

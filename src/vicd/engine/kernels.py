@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from vicd.engine.hardware import has_fast_bfloat16
 from vicd.models.vit import ALL_TOKENS, MLP, Attention, Output, Stream
 
 _TYPICAL_ROWS = 1024
@@ -37,8 +38,9 @@ class FastLinear(nn.Module):
 def _can_pack(weight: Tensor) -> bool:
     if weight.device.type != "cpu" or not torch.backends.mkldnn.is_available():
         return False
-    needs = "avx2" if weight.dtype == torch.float32 else "avx512_bf16"
-    return bool(torch.cpu.get_capabilities().get(needs))
+    if weight.dtype == torch.bfloat16:
+        return has_fast_bfloat16(weight.device)
+    return bool(torch.cpu.get_capabilities().get("avx2"))
 
 
 class FastAttention(Attention):

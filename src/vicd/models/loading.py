@@ -16,7 +16,7 @@ from vicd.core.labels import Labels
 from vicd.models import from_timm, from_transformers
 from vicd.models.library import Library, Preprocessing, does_not_fit
 from vicd.models.model import Model
-from vicd.models.vit import ViT
+from vicd.models.vit import MLP, ViT
 
 LIBRARIES: tuple[Library, ...] = (from_timm, from_transformers)
 
@@ -61,7 +61,7 @@ def load_model(
     else:
         preprocessing = Preprocessing(preprocess, {"custom": True})
     description = json.loads(json.dumps(preprocessing.description if preprocessing else {}))
-    card = ModelCard(name, _fingerprint(module), vit.graph, names.descriptions, description)
+    card = ModelCard(name, _fingerprint(module, vit), vit.graph, names.descriptions, description)
     return Model(vit, names, preprocessing, card)
 
 
@@ -126,7 +126,13 @@ def _check_against_source(vit: ViT, library: Library, module: nn.Module) -> int:
     return expected.shape[1]
 
 
-def _fingerprint(module: nn.Module) -> str:
-    """By value alone, because libraries rename and reorder parameters between versions."""
-    tensors = (parameter.detach().contiguous().numpy().data for parameter in module.parameters())
-    return digest(*sorted(map(digest, tensors)))
+def _fingerprint(module: nn.Module, vit: ViT) -> str:
+    """By value, because libraries rename and reorder parameters between versions."""
+
+    def hashed(tensor: Tensor) -> str:
+        return digest(tensor.detach().contiguous().numpy().data)
+
+    # Values alone would not tell two orders of the same blocks apart.
+    mlps = (mlp for mlp in vit.sublayers if isinstance(mlp, MLP))
+    order = (hashed(mlp.get_parameter("layers.0.weight")) for mlp in mlps)
+    return digest(*sorted(map(hashed, module.parameters())), *order)

@@ -35,7 +35,9 @@ class Embedding(nn.Module):
         self.prefix, self.positions = nn.Parameter(prefix), nn.Parameter(positions)
 
     def forward(self, pixels: Pixels) -> Stream:
-        patches = self.patches(pixels).flatten(2).mT
+        # As a matrix product, because CUDA convolutions round to TF32 by default.
+        squares = F.unfold(pixels, self.patches.kernel_size, stride=self.patches.stride).mT
+        patches = F.linear(squares, self.patches.weight.flatten(1), self.patches.bias)
         tokens = torch.cat([self.prefix.expand(len(pixels), -1, -1), patches], dim=1)
         return self.norm(tokens + self.positions)
 

@@ -1,6 +1,9 @@
 """A circuit's edges, ranked and weighted for drawing."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 
@@ -21,14 +24,18 @@ class DrawnEdge:
         return self.name if self.score is None else f"{self.name}: effect {self.score:.3g}"
 
 
-def strongest_first(circuit: Circuit) -> list[DrawnEdge]:
+def main_edges_first(circuit: Circuit) -> list[DrawnEdge]:
+    """Each receiver's strongest edge, then each one's second, and so on.
+
+    Early edges have far larger effects, so a plain ranking would show the first layers alone.
+    """
     names = sorted(circuit, key=lambda name: -circuit.scores.get(name, 0))
     logs = np.log([max(circuit.scores.get(name, 0), 1e-12) for name in names])
     varied = len(names) > 1 and np.ptp(logs) > 0
     strengths = (logs - logs.min()) / np.ptp(logs) if varied else np.full(len(names), 0.4)
-    return [
-        DrawnEdge(
-            name, *circuit.model.graph.locate(name), circuit.scores.get(name), float(strength)
-        )
-        for name, strength in zip(names, strengths, strict=True)
+    edges = [
+        DrawnEdge(name, *circuit.model.graph.locate(name), circuit.scores.get(name), strength)
+        for name, strength in zip(names, strengths.tolist(), strict=True)
     ]
+    places: defaultdict[int, Iterator[int]] = defaultdict(count)
+    return sorted(edges, key=lambda edge: next(places[edge.receiver]))

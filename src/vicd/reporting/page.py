@@ -8,16 +8,16 @@ from PIL import Image
 
 from vicd.core.circuit import Circuit
 from vicd.core.results import describe_counts
-from vicd.reporting.edges import strongest_first
+from vicd.reporting.edges import main_edges_first
 from vicd.reporting.templating import render
 from vicd.reporting.wiring import Wiring
 
-_BOLD_AT_FIRST = 60
+_BOLD_AT_FIRST = 75
 
 
 def render_page(circuit: Circuit) -> str:
-    edges, graph = strongest_first(circuit), circuit.model.graph
-    pictures = np.empty(0) if circuit.thumbnails is None else circuit.thumbnails
+    edges, graph = main_edges_first(circuit), circuit.model.graph
+    pictures = [] if circuit.thumbnails is None else list(circuit.thumbnails)
     return render(
         "page.html",
         circuit=circuit,

@@ -1,4 +1,4 @@
-const wires = [...document.querySelectorAll(".wire")].reverse(); // strongest first
+const wires = [...document.querySelectorAll(".wire")].reverse(); // main edges first
 const slider = document.getElementById("bold");
 let chosen = null;
 
