@@ -23,7 +23,7 @@ LAYERS, TOKENS, CLASSES, TESTS_PER_LAYER = 12, 197, 1000, 3
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("model", choices=SHAPES)
-parser.add_argument("--pairs", type=int, default=4)
+parser.add_argument("--pairs", type=int, default=2)
 options = parser.parse_args()
 architecture, heads = SHAPES[options.model]
 torch.set_grad_enabled(False)

@@ -122,7 +122,7 @@ def test_the_threshold_search_takes_the_sparsest_circuit_that_holds(problem):
     assert len(holding) < len(circuit.discovery.sweeps)
     assert len(circuit) == min(sweep.edges for sweep in holding)
     logits = reference.patched_logits(module, signal[24:48], baseline[24:48], circuit.edges)
-    assert (logits.argmax(dim=1) == target).float().mean() >= needed > 0.7
+    assert (logits.argmax(dim=1) == target).float().mean() >= needed > 0.69
 
 
 def test_the_whole_model_is_kept_when_no_pruned_circuit_holds(problem, caplog):
@@ -214,6 +214,13 @@ def test_a_result_is_reused_or_refused_but_not_replaced(
     assert out.read_bytes() == saved
     tests_made.limit = None
     assert discover("green thing", force=True) == vicd.load_circuit(out) != first
+
+
+def test_an_empty_circuit_is_a_result_like_any_other(planted, colour_pairs, tests_made, tmp_path):
+    options = {"target": "red thing", "threshold": 100, "out": tmp_path / "empty.json"}
+    assert len(vicd.discover(planted, colour_pairs, **options)) == 0
+    tests_made.limit = len(tests_made)
+    assert vicd.discover(planted, colour_pairs, **options).evaluation.accuracy == 0
 
 
 @pytest.mark.parametrize("name", ["circuit.json", "circuit.safetensors"])

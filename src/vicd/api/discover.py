@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -11,9 +10,9 @@ import torch
 from torch import nn
 
 from vicd.core.circuit import Circuit
-from vicd.core.circuit_file import load_circuit, tensors_path
+from vicd.core.destination import Destination
 from vicd.core.errors import InputError
-from vicd.core.files import PathLike, already_exists, digest
+from vicd.core.files import PathLike, digest
 from vicd.core.journal import Journal
 from vicd.core.results import Discovery, UsedPair, describe_counts
 from vicd.core.settings import Settings
@@ -87,50 +86,25 @@ def discover(
         if value not in known:
             raise InputError(f"--{option} takes {', '.join(known)}, not {value!r}.")
     hardware = Hardware.choose(device, precision, memory)
-    path = None if out is None else Path(out)
-    earlier = _earlier_result(path, settings, force) if path else None
+    destination = None if out is None else Destination(Path(out), settings, force)
     pairs, model = load_pairs(pairs), load_model(model)
     targets = _target_indices(model, target)
 
     selector = Selector(model, Engine(model.vit, hardware), pairs, targets, paper_filter)
     job = _job(selector, settings)
-    if path and earlier:
-        if earlier.discovery is None or earlier.discovery.job != job:
-            raise already_exists(path)
-        log.info("%s already holds this result.", path)
-        return earlier
+    if destination and (finished := destination.finished(job)) is not None:
+        log.info("%s already holds this result.", out)
+        return finished
 
-    journal_path = path.with_name(f"{path.name}.{job[:8]}.resume") if path else None
-    # With a journal, the tensors may be this run's own, from a kill between its two files.
-    if (
-        path
-        and tensors_path(path).exists()
-        and not (force or (journal_path and journal_path.exists()))
-    ):
-        raise already_exists(tensors_path(path))
     splits = _select(selector, settings)
-    journal = Journal(journal_path)
+    journal = Journal(destination.journal_path(job) if destination else None)
     if len(journal):
         log.info("Resuming after %d measurements.", len(journal))
     circuit = _search(selector, settings, splits, journal, job)
-    if path:
-        circuit.save(path, force=force)
+    if destination:
+        circuit.save(destination.path, force=force)
     journal.discard()
     return circuit
-
-
-def _earlier_result(path: Path, settings: Settings, force: bool) -> Circuit | None:
-    """The circuit at `path` if it may be this very result. Anything else there is refused."""
-    if path.is_dir():
-        raise InputError(f"--out {path} is a folder. Give a file name, such as circuit.json.")
-    tensors_path(path)
-    if force or not path.exists():
-        return None
-    with suppress(InputError):
-        earlier = load_circuit(path)
-        if earlier.discovery and earlier.discovery.settings == settings:
-            return earlier
-    raise already_exists(path)
 
 
 def _target_indices(model: Model, target: str | int | Sequence[str | int]) -> list[int]:

@@ -9,8 +9,8 @@ from scipy.special import stdtrit
 _LOOK_EVERY = 8
 _LEAST_RISK = 0.002
 # Effects are skewed, so a few pairs tend to underrate an edge, and removing is the bolder step.
-_RISK_OF_REMOVING, _RISK_OF_KEEPING = 0.08, 0.45
-_CLOSE_ENOUGH = 0.3  # of the threshold
+_RISK_OF_REMOVING, _RISK_OF_KEEPING = 0.06, 0.2
+_CLOSE_ENOUGH = 0.15  # of the threshold
 
 
 def is_settled(
@@ -20,7 +20,7 @@ def is_settled(
 
     `depth` runs from 0 at the logits to 1 at the input. Near the logits a test is cheap and a
     mistake affects every decision after it, so the least risk is taken there. The constants
-    were tuned on ViT-Ti's garbage truck, English springer and church.
+    were tuned on ViT-Ti's garbage truck, English springer, church and parachute.
     """
     seen = len(drops)
     if seen % _LOOK_EVERY:

@@ -30,6 +30,7 @@ class Pruner:
         due = mask & ~self._safe(start, threshold)
         # For the time estimate: a test reruns what follows its receiver.
         work = due * np.arange(graph.logits + 1, 0, -1)
+        self._opening = mask.tobytes()
         current: BatchScores = {}
         with progress_bar(f"Pruning at {threshold:.3g}", work.sum(), counted=False) as bar:
             for sender, receiver in self._turns(mask, due):
@@ -52,7 +53,6 @@ class Pruner:
 
     def _turns(self, mask: Mask, due: Mask) -> Iterator[tuple[int, int]]:
         """The edges to test, in the paper's order. Dead edges leave `mask` untested."""
-        self._opening = mask.tobytes()
         self._tester.begin(mask.copy())
         for receiver in reversed(range(self._graph.logits + 1)):
             mask &= self._graph.live(mask)

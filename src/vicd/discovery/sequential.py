@@ -18,7 +18,7 @@ from vicd.evaluation.faithfulness import accuracy
 from vicd.evaluation.statistics import with_margin
 
 _STEP_UP = 1.25
-_DESCENTS = (1, 2, 8, 64, 4096)
+_DESCENTS = (1, 2.5, 10, 100, 10_000)
 """What the first threshold is divided by, while its circuit turns out too small."""
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ def find(task: Task) -> Found:
         found = search.at_most(settings.edges)
     else:
         assert settings.retain is not None
-        found = search.sparsest(with_margin(settings.retain, len(task.validation)))
+        found = search.sparsest(settings.retain)
     return replace(found, sweeps=tuple(tried.chosen for tried in search.tried if tried.chosen))
 
 
@@ -60,21 +60,29 @@ class _Search:
         self.tried.append(replace(found, chosen=sweep))
         return self.tried[-1]
 
-    def sparsest(self, needed: float) -> Found:
-        def holds(found: Found) -> bool:
-            return found.chosen is None or (found.chosen.validation_accuracy or 0) >= needed
+    def sparsest(self, retain: float) -> Found:
+        needed = with_margin(retain, len(self._task.validation))
+
+        def holds(found: Found, least: float = needed) -> bool:
+            return found.chosen is not None and (found.chosen.validation_accuracy or 0) >= least
 
         found, threshold = self._descend_until(holds)
         if found is self.whole:
             log.warning("No pruned circuit kept enough accuracy, so all edges are kept.")
             return found
-        first_try_held = len(self.tried) == 1
-        while holds(found) and found.size:
-            threshold *= _STEP_UP
-            found = self.sweep(found, threshold)
-        # After a descent, the whole graph has been pruned twice already.
-        if first_try_held:
-            self.sweep(self.whole, threshold / math.sqrt(_STEP_UP))
+        if len(self.tried) > 1:
+            # A higher threshold has failed, and the time for sweeps of the whole graph is spent.
+            failed = self._first_threshold() / _DESCENTS[len(self.tried) - 2]
+            for share in (1 / 3, 2 / 3):
+                found = self.sweep(found, threshold * (failed / threshold) ** share)
+        else:
+            highest_held = threshold
+            # A near miss may be noise, so only a fall below `retain` itself ends the climb.
+            while found.size and holds(found, retain):
+                threshold *= _STEP_UP
+                found = self.sweep(found, threshold)
+                highest_held = threshold if holds(found) else highest_held
+            self.sweep(self.whole, highest_held * math.sqrt(_STEP_UP))
         return min(filter(holds, self.tried), key=lambda found: found.size)
 
     def at_most(self, size: int) -> Found:
@@ -96,5 +104,7 @@ class _Search:
     def _first_threshold(self) -> float:
         """A little under where ViT-Ti starts to lose accuracy, scaled to the graph and the task."""
         share = min(0.18 / math.sqrt(self.whole.size), 0.01)
+        if self._task.settings.criterion == "kl":
+            share /= 10  # Near the full model, KL grows with the square of a change.
         (effect,) = self._task.journal.recall("whole effect", lambda: [self._task.whole_effect()])
         return float(f"{abs(effect) * share:.2g}") or 1e-9

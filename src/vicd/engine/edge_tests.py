@@ -15,6 +15,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from vicd.core.graph import Mask
+from vicd.engine.memory import release_freed_memory
 from vicd.engine.mixing import Changes, Mixer
 from vicd.engine.patching import Batch, Engine
 from vicd.models.vit import Logits, Pixels, Stream
@@ -65,6 +66,7 @@ class EdgeTester:
         self._steps = engine.steps(live, live & moving[:, None], rerun)
         self._removals: list[Mixer] = []
         self._subtract: dict[int, Mixer] = {}
+        release_freed_memory()  # Before the streams go, because their room is used again at once.
         for cache in self._caches.values():
             cache.streams = {}
             cache.upstream = {
@@ -74,11 +76,10 @@ class EdgeTester:
     def scores(self, number: int, without: int | None = None) -> list[float]:
         """Each pair's score in batch `number`, perhaps without the edge from one more sender."""
         cache = self._ready(number)
-        streams = dict(cache.streams)
+        stream = cache.streams[self._receiver]
         if without is not None:
-            streams[self._receiver] = self._without(without)(
-                streams[self._receiver], cache.upstream
-            )
+            stream = self._without(without)(stream, cache.upstream)
+        streams = cache.streams | {self._receiver: stream}
         logits = self._engine.logits(self._steps, cache.batch, streams, {})
         return self._batches[number].score(logits).tolist()
 

@@ -1,5 +1,7 @@
 """How many pairs go in a batch, and how many batches may stay in memory."""
 
+import ctypes
+import sys
 from collections.abc import Callable
 
 from vicd.core.errors import InputError
@@ -37,6 +39,12 @@ class Footprint:
         """One batch in flight, and the weights that plans slice out for themselves."""
         batch = _ALLOCATOR_WASTE * batch_size * self._working_per_pair
         return int(batch) + 2 * self._weights + _LIBRARY_SCRATCH
+
+
+def release_freed_memory() -> None:
+    """glibc keeps the gaps that small tensors leave, and the larger streams do not fit in them."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def photos_per_batch(hardware: Hardware) -> int:

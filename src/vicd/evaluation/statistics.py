@@ -9,7 +9,6 @@ import numpy as np
 from vicd.core.results import Estimate
 
 _Z = NormalDist().inv_cdf(0.975)
-_ONE_SIDED_90 = NormalDist().inv_cdf(0.9)
 _RESAMPLES = 2000
 
 
@@ -37,5 +36,5 @@ def mean_cosine(values: Sequence[float]) -> Estimate:
 
 
 def with_margin(retain: float, count: int) -> float:
-    """The accuracy on `count` pairs that a circuit at `retain` would beat one time in ten."""
-    return min(1.0, retain + _ONE_SIDED_90 * math.sqrt(retain * (1 - retain) / count))
+    """`retain`, plus the standard error of an accuracy that is measured on `count` pairs."""
+    return min(1.0, retain + math.sqrt(retain * (1 - retain) / count))
