@@ -87,6 +87,7 @@ def test_files_as_windows_saves_them(red_circuit, saved, encoding):
     ("changes", "message"),
     [
         ({"format": 2}, "Upgrade vicd"),
+        ({"format": "1"}, "must be a whole number"),
         ({"edges": ["m1->a0"]}, "'m1->a0' is not an edge"),
         ({"edges": "all"}, "edges: "),
         ({"target": "green thing"}, "must name the same classes"),

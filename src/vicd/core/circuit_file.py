@@ -129,8 +129,8 @@ def _parse(path: Path) -> _CircuitFile:
         content = json.loads(path.read_bytes())
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not a circuit file: it is not valid JSON ({error}).") from None
-    if not isinstance(content, dict) or "format" not in content:
-        raise InputError(f'{path} is not a circuit file: it has no "format".')
+    if not isinstance(content, dict) or not isinstance(content.get("format"), int):
+        raise InputError(f'{path} is not a circuit file: its "format" must be a whole number.')
     if content["format"] != FORMAT:
         raise InputError(
             f"{path} has format {content['format']!r}, and this vicd reads format {FORMAT}. "
