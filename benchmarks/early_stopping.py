@@ -29,7 +29,7 @@ for target in options.targets:
     runs = {
         "exact": timed_discover(model, own, index, threshold=options.threshold, exact=True),
         "default": timed_discover(model, own, index, threshold=options.threshold),
-        "threshold search": timed_discover(model, own, index),
+        "threshold search": timed_discover(model, own, index, method="sequential"),
     }
     one_pass = pass_seconds(model, runs["exact"][0], own)
     mined = len(runs["exact"][0].used)
@@ -38,7 +38,7 @@ for target in options.targets:
         print(
             f"{target}, {mined} pairs, {name}: {len(circuit)} edges, "
             f"accuracy {accuracy.value:.1%} ({accuracy.hits}/{accuracy.count}), "
-            f"{taken / one_pass:.1f} passes of {one_pass:.2f} s, "
-            f"{taken / runs['default'][1]:.2f}× the default",
+            f"{taken['search'] / one_pass:.1f} passes of {one_pass:.2f} s, "
+            f"{taken['search'] / runs['default'][1]['search']:.2f}× the default",
             flush=True,
         )

@@ -3,11 +3,13 @@
 import resource
 import sys
 import time
+from dataclasses import replace
 from unittest.mock import patch
 
 import torch
 
 import vicd
+from vicd.api.splits import choose_splits
 from vicd.discovery import METHODS
 
 VIT_TI = "timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k"
@@ -27,17 +29,22 @@ def peak_gigabytes() -> float:
 
 
 def timed_discover(*arguments, **options):
-    """The circuit, and the seconds of the search alone: no loading, screening or testing."""
-    search, taken = METHODS["sequential"], []
+    """The circuit, and the seconds spent choosing pairs and searching. Testing is left out."""
+    taken = {}
 
-    def timed(task):
-        start = time.perf_counter()
-        found = search(task)
-        taken.append(time.perf_counter() - start)
-        return found
+    def timed(name, work):
+        def run(*arguments):
+            start = time.perf_counter()
+            result = work(*arguments)
+            taken[name] = time.perf_counter() - start
+            return result
 
-    with patch.dict(METHODS, sequential=timed):
-        return vicd.discover(*arguments, device="cpu", **options), taken[0]
+        return run
+
+    methods = {name: replace(way, find=timed("search", way.find)) for name, way in METHODS.items()}
+    choosing = timed("choosing", choose_splits)
+    with patch.dict(METHODS, methods), patch("vicd.api.discover.choose_splits", choosing):
+        return vicd.discover(*arguments, device="cpu", **options), taken
 
 
 @torch.no_grad()

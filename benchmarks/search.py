@@ -12,7 +12,8 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("pairs", type=Path)
 parser.add_argument("model", choices=MODELS)
 parser.add_argument("--target", default="garbage truck")
-parser.add_argument("--threshold", type=float, help="without it, the threshold is searched for")
+parser.add_argument("--method")
+parser.add_argument("--threshold", type=float)
 parser.add_argument("--samples", type=int, default=128)
 parser.add_argument("--exact", action="store_true")
 parser.add_argument("--memory")
@@ -27,9 +28,12 @@ peak, one_pass, graph = peak_gigabytes(), pass_seconds(model, circuit, pairs), m
 
 # The plain search reruns the model from the receiver's block for each edge.
 plain = sum(graph.upstream(r) * (graph.layers - r // 2) for r in range(graph.logits)) / graph.layers
-passes = taken / one_pass
+passes = taken["search"] / one_pass
 print(circuit.evaluation.headline())
 print(figures(circuit.evaluation))
 print(f"{sum(used.split == 'mining' for used in circuit.used)} pairs, peak {peak:.2f} GB")
-print(f"search {taken:.1f} s, pass {one_pass:.2f} s: {passes:.1f} passes")
+print(f"search {taken['search']:.1f} s, pass {one_pass:.2f} s: {passes:.1f} passes")
+print(
+    f"choosing pairs {taken['choosing']:.1f} s: {sum(taken.values()) / one_pass:.1f} passes in all"
+)
 print(f"{plain / passes:.1f}× faster than the plain search's {plain:.0f} passes")

@@ -42,18 +42,21 @@ def _transformers_parts(module):
     )
 
 
-def _run(module, pixels, baseline_outputs=None, edges=()):
+def _run(module, pixels, baseline_outputs=None, gates=None):
     """Each receiver adds up every earlier sender: live on a kept edge, else from the baseline."""
     embed, blocks, readout = (_transformers_parts if hasattr(module, "vit") else _timm_parts)(
         module
     )
-    outputs, biases = {"input": embed(pixels)}, 0
+    outputs, biases, inputs = {"input": embed(pixels)}, 0, {}
 
     def read(receiver):
-        return biases + sum(
-            live if baseline_outputs is None or f"{s}->{receiver}" in edges else baseline_outputs[s]
+        inputs[receiver] = biases + sum(
+            live
+            if baseline_outputs is None
+            else torch.lerp(baseline_outputs[s], live, gates.get(f"{s}->{receiver}", 0))
             for s, live in outputs.items()
         )
+        return inputs[receiver]
 
     for layer, block in enumerate(blocks):
         parts = [x.chunk(block.heads, dim=-1) for x in block.qkv(block.norm(read(f"a{layer}")))]
@@ -63,12 +66,31 @@ def _run(module, pixels, baseline_outputs=None, edges=()):
             outputs[f"a{layer}.h{head}"] = block.scale(pattern @ value @ out.T)
         biases = biases + block.scale(block.out.bias)
         outputs[f"m{layer}"] = block.mlp(read(f"m{layer}"))
-    return readout(read("logits")), outputs
+    return readout(read("logits")), outputs, inputs
 
 
 @torch.no_grad()
 def patched_logits(module, signal, baseline, edges):
-    return _run(module, signal, _run(module, baseline)[1], set(edges))[0]
+    return gated_logits(module, signal, baseline, dict.fromkeys(edges, 1))
+
+
+def gated_logits(module, signal, baseline, gates):
+    return _run(module, signal, _run(module, baseline)[1], gates)[0]
+
+
+@torch.enable_grad()
+def attributions(module, signal, baseline, score, shares, all_edges):
+    """By edge, the mean over `shares` of (signal − baseline output) · the receiver's gradient."""
+    ours, theirs = (_run(module, side)[1] for side in (signal, baseline))
+    totals = dict.fromkeys(all_edges, 0)
+    for share in shares:
+        logits, _, inputs = _run(module, torch.lerp(baseline, signal, share).requires_grad_())
+        pulls = torch.autograd.grad(score(logits).sum(), list(inputs.values()))
+        for edge in all_edges:
+            sender, receiver = edge.split("->")
+            pull = pulls[list(inputs).index(receiver)]
+            totals[edge] += ((ours[sender] - theirs[sender]) * pull).sum().item() / len(shares)
+    return totals
 
 
 def prune(module, signal, baseline, score, threshold, all_edges):

@@ -30,7 +30,7 @@ def test_discover_evaluate_and_report(command, planted_folder, colour_pairs, tmp
     figures = json.loads(command("evaluate", out, colour_pairs, "--json")[1])
     expected = {"edges": 3, "total_edges": 21, "accuracy": 1, "false_fire": 0}
     assert figures.items() >= (expected | {"full_accuracy": 1, "empty_accuracy": 0}).items()
-    assert figures.keys() >= {"pairs", "random_accuracy", "agreement"}
+    assert figures.keys() >= {"pairs", "random_accuracy", "agreement", "cpr", "cmd", "curve"}
     assert json.loads(command("report", out, "--json")[1]) == {"report": str(tmp_path / "red.html")}
 
 

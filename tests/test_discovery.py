@@ -5,9 +5,11 @@ import pytest
 import reference
 import tiny
 import torch
+from PIL import Image
 
 import vicd
 from vicd.data.pairs import Pair
+from vicd.discovery import METHODS
 from vicd.discovery.early_stopping import is_settled
 from vicd.engine.edge_tests import EdgeTester
 from vicd.engine.memory import Footprint
@@ -25,7 +27,9 @@ def problem():
     pairs = list(zip(signal, baseline, [target] * 56, splits, strict=True))
 
     def discover(**options):
-        return vicd.discover(module, pairs, target, **{"precision": "fp32"} | options)
+        return vicd.discover(
+            module, pairs, target, **{"method": "sequential", "precision": "fp32"} | options
+        )
 
     return discover, module, signal, baseline, target
 
@@ -78,8 +82,13 @@ def test_exact_picks_the_edges_of_a_naive_loop(problem, criterion, threshold, de
     [
         {"threshold": 0.5, "exact": True},
         {"threshold": 0.5, "criterion": "margin"},
-        {"criterion": "kl"},
+        {"method": "sequential", "criterion": "kl"},
+        {"method": "sequential", "edges": 3},
+        {"method": "sequential"},
+        {"method": "eap"},
+        {"method": "eap-ig", "steps": 3, "edges": 3},
         {"edges": 3},
+        {"criterion": "margin", "exact": True},
         {},
     ],
 )
@@ -89,10 +98,41 @@ def test_a_planted_circuit_is_recovered(planted, colour_pairs, options, precisio
     assert set(circuit) == tiny.PLANTED
 
 
-def test_two_targets_give_both_circuits(planted, colour_pairs):
-    circuit = vicd.discover(planted, colour_pairs, ["red thing", 2], threshold=0.5)
+@pytest.mark.parametrize("options", [{"threshold": 0.5}, {"method": "eap"}, {}])
+def test_two_targets_give_both_circuits(planted, colour_pairs, options):
+    circuit = vicd.discover(planted, colour_pairs, ["red thing", 2], **options)
     assert set(circuit) == tiny.PLANTED | {"input->a1", "a1.h0->logits"}
     assert circuit.evaluation.figures["accuracy_among_targets"].value == 1
+
+
+@pytest.mark.parametrize("method", ["learned", "sequential", "eap", "eap-ig"])
+def test_a_criterion_of_the_users_own_is_followed(planted, colour_pairs, method):
+    def both_colours(logits, targets, full):
+        return logits[:, 1] + logits[:, 2]
+
+    red = tiny.coloured(0, 0)
+    yellow = [
+        (
+            Image.merge("RGB", (red.split()[0], *tiny.coloured(1, n).split()[1:])),
+            tiny.coloured(None, n),
+        )
+        for n in range(40)
+    ]
+    target = int(planted.vit(planted.pixels(yellow[0][0])[None]).argmax())
+    pairs = [(*sides, target) for sides in yellow]
+    circuit = vicd.discover(planted, pairs, target, method=method, criterion=both_colours, edges=5)
+    assert set(circuit) == tiny.PLANTED | {"input->a1", "a1.h0->logits"}
+    assert circuit.discovery.settings.criterion == "function both_colours"
+
+
+def test_another_function_of_the_same_name_is_another_job(planted, colour_pairs, tmp_path):
+    def discover(scale):
+        options = {"criterion": lambda logits, *_: scale * logits[:, 1], "threshold": 0.5}
+        return vicd.discover(planted, colour_pairs, 1, out=tmp_path / "red.json", **options)
+
+    assert discover(1) == discover(1)
+    with pytest.raises(vicd.InputError, match="--force"):
+        discover(2)
 
 
 def test_early_stopping_saves_tests_and_keeps_the_circuit(problem, tests_made):
@@ -132,10 +172,11 @@ def test_the_whole_model_is_kept_when_no_pruned_circuit_holds(problem, caplog):
 
 
 @pytest.mark.parametrize("size", [8, 20, 30])
-def test_a_size_can_be_asked_for(problem, size):
-    circuit = problem[0](edges=size)
+@pytest.mark.parametrize("method", METHODS)
+def test_a_size_can_be_asked_for(problem, size, method):
+    circuit = problem[0](edges=size, method=method)
     assert size - 3 <= len(circuit) <= size
-    assert circuit.live() == circuit
+    assert circuit.live() == circuit == circuit.resized(len(circuit))
 
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
@@ -242,7 +283,15 @@ def test_other_files_in_the_way_are_refused_first(
         ({"threshold": float("nan")}, "--threshold"),
         ({"retain": 90}, "--retain"),
         ({"samples": 0}, "--samples"),
-        ({"method": "magic"}, "--method takes sequential"),
+        ({"method": "magic"}, "--method takes learned, sequential"),
+        ({"method": "learned", "threshold": 0.1}, "--method learned takes no --threshold"),
+        ({"method": "eap", "false_fire": 0.2}, "--method eap takes no --false-fire"),
+        ({"method": "eap", "criterion": "kl"}, "that of kl is zero"),
+        ({"edges": 5, "agreement": 0.5}, "leave out --false-fire and --agreement"),
+        ({"false_fire": 10}, "--false-fire"),
+        ({"steps": 0}, "--steps"),
+        ({"criterion": lambda logits, targets, full: logits}, "one finite score per pair"),
+        ({"criterion": lambda logits, targets, full: logits.argmax(dim=1)}, "yours has none"),
         ({"criterion": "magic"}, "--criterion takes logit, kl, margin"),
         ({"device": "tpu"}, "--device tpu"),
         ({"precision": "fp8"}, "--precision"),

@@ -6,7 +6,9 @@ import tiny
 import torch
 
 import vicd
+from vicd.engine.attribution import attribute
 from vicd.engine.edge_tests import EdgeTester, MiningBatch
+from vicd.engine.gating import GatedModel
 from vicd.engine.hardware import Hardware, parse_size
 from vicd.engine.patching import Engine
 
@@ -101,6 +103,46 @@ def test_edge_tests_match_whole_reruns(kind, density, device):
                 mask[sender, receiver] = True
         mask = graph.live(mask)
     assert tested > 3
+
+
+@pytest.mark.parametrize("kind", MODULES)
+@pytest.mark.parametrize("density", [0.3, 1])
+def test_gate_gradients_match_autograd_on_the_reference(kind, density, device):
+    module, pixels = MODULES[kind](), tiny.random_pixels(2, 0)
+    engine = engine_of(module, device)
+    graph = engine.graph
+    live = graph.live(random_masks(graph, [density])[0])
+    # Each pair has its own gates, of which about a quarter are closed and a quarter fully open.
+    gates = torch.rand(2, *live.shape, generator=torch.Generator().manual_seed(0))
+    gates = (2 * gates - 0.5).clamp(0, 1) * torch.from_numpy(live)
+    with torch.enable_grad():
+        leaves = gates.clone().requires_grad_()
+        named = {n: leaves[:, *graph.locate(n), None, None] for n in graph.names(live)}
+        expected = reference.gated_logits(module, *pixels, named)
+        expected[:, 0].sum().backward()
+
+    batch, _ = engine.load(*pixels)
+    logits, gradients = GatedModel(engine, live, 2).gradients(batch, gates, lambda x: x[:, 0])
+    assert leaves.grad[gates == 0].abs().max() > 1e-3
+    torch.testing.assert_close(logits.cpu(), expected, rtol=0, atol=1e-4)
+    torch.testing.assert_close(gradients[:, live], leaves.grad[:, live], rtol=0, atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", MODULES)
+@pytest.mark.parametrize("shares", [[1.0], [0, 1 / 3, 2 / 3]])
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-4), ("bf16", 0.05)])
+def test_attribution_matches_autograd_on_the_reference(kind, shares, precision, tolerance, device):
+    if "relu" in kind and precision == "bf16":
+        pytest.skip("rounding flips a ReLU, whose gradient then jumps")
+    # With a norm before the first block, the path between two inputs starts after that norm.
+    module = tiny.timm_vit(init_values=0.1) if kind == "timm, scaled" else MODULES[kind]()
+    pixels, engine = tiny.random_pixels(3, 0), engine_of(module, device, precision)
+    edges = engine.graph.names(engine.graph.full())
+    expected = reference.attributions(module, *pixels, lambda x: x[:, 0], shares, edges)
+    scores = attribute(engine, *pixels, lambda x: x[:, 0], shares).sum(dim=0)
+    found = {edge: float(scores[engine.graph.locate(edge)]) for edge in edges}
+    assert found == pytest.approx(expected, abs=tolerance)
+    assert max(map(abs, expected.values())) > 2 * tolerance
 
 
 def test_precision_follows_the_cpu(monkeypatch):

@@ -11,6 +11,10 @@ import vicd
 from vicd.evaluation.statistics import mean_cosine, rate
 
 
+def auc(xs, ys):
+    return sum((xs[i + 1] - xs[i]) * (ys[i] + ys[i + 1]) / 2 for i in range(len(xs) - 1))
+
+
 def test_every_figure_matches_its_definition():
     module = tiny.timm_vit(seed=3)
     mining = tiny.usable_pairs(module, 8)
@@ -45,6 +49,20 @@ def test_every_figure_matches_its_definition():
         "that the model misclassifies": (is_own & ~on_signal).sum(),
         "whose baseline gives the class away": (is_own & on_signal & on_baseline).sum(),
     }
+
+    def margin(logits):
+        others = logits[usable][:, torch.arange(5) != target]
+        return float((logits[usable, target] - others.exp().sum(dim=1).log()).mean())
+
+    shares, recovered = [0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1], []
+    for share in shares:
+        edges = circuit.resized(int(share * graph.total_edges)).edges
+        logits = reference.patched_logits(module, signal, baseline, edges)
+        recovered.append((margin(logits) - margin(empty)) / (margin(full) - margin(empty)))
+        (point,) = (point for point in result.curve.points if point.edges == len(edges))
+        assert point.accuracy == pytest.approx((logits.argmax(1) == target)[usable].float().mean())
+    assert result.curve.cpr == pytest.approx(auc(shares, recovered), abs=1e-3)
+    assert result.curve.cmd == pytest.approx(auc(shares, [abs(1 - f) for f in recovered]), abs=1e-3)
     assert vicd.evaluate(module, circuit, pairs, precision="fp32") == result
 
 

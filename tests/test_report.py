@@ -18,6 +18,7 @@ def test_the_page_shows_every_edge_and_needs_no_other_file(red_circuit, tmp_path
     found = elements(vicd.report(red_circuit, tmp_path / "red.html"))
     assert {a["data-edge"] for _, a in found if "data-edge" in a} == tiny.PLANTED
     assert sum(a.get("class", "").startswith("cell") for _, a in found) == 3
+    assert sum(tag == "polyline" for tag, _ in found) == 3
     assert sum(tag == "img" for tag, _ in found) == 2 * len(red_circuit.samples) > 0
     assert all(a[key].startswith("data:") for _, a in found for key in ("src", "href") if key in a)
 

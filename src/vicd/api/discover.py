@@ -1,36 +1,45 @@
 """`discover`."""
 
 import logging
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
+from typing import TypeVar
 
 import torch
 from torch import nn
 
+from vicd.api.splits import Splits, choose_splits, negative_candidates
 from vicd.core.circuit import Circuit
 from vicd.core.destination import Destination
 from vicd.core.errors import InputError
 from vicd.core.files import PathLike, digest
 from vicd.core.journal import Journal
-from vicd.core.results import Discovery, UsedPair, describe_counts
+from vicd.core.ordering import order_names
+from vicd.core.results import Discovery
 from vicd.core.settings import Settings
 from vicd.data.loading import PairSource, load_pairs
-from vicd.data.pairs import content_hash
+from vicd.data.pairs import Pair, content_hash
 from vicd.discovery import METHODS
-from vicd.discovery.criteria import CRITERIA
+from vicd.discovery.criteria import CRITERIA, Criterion, fingerprint
 from vicd.discovery.task import Task
 from vicd.engine.hardware import Hardware
 from vicd.engine.patching import Engine
-from vicd.evaluation.faithfulness import judge, require_pairs
+from vicd.evaluation.faithfulness import judge
 from vicd.evaluation.samples import choose_samples
-from vicd.evaluation.selection import Selection, Selector
+from vicd.evaluation.selection import Selector
 from vicd.models.loading import load_model
 from vicd.models.model import Model
 
-FEWEST_PAIRS = 4
-MOST_VALIDATION_PAIRS = 256
+Choice = TypeVar("Choice")
+
+_MADE_NEGATIVES = (
+    "There were no other classes to learn from, so the negatives were {}. Those are easy to "
+    "tell apart, and the circuit may fire for real objects."
+)
 _VERSIONED = ("vicd", "torch", "timm", "transformers", "pillow")
 
 log = logging.getLogger(__name__)
@@ -42,11 +51,14 @@ def discover(
     pairs: PairSource,
     target: str | int | Sequence[str | int],
     *,
-    method: str = "sequential",
-    criterion: str = "logit",
+    method: str | None = None,
+    criterion: str | Criterion | None = None,
     threshold: float | None = None,
     edges: int | None = None,
     retain: float | None = None,
+    false_fire: float | None = None,
+    agreement: float | None = None,
+    steps: int | None = None,
     samples: int = 128,
     seed: int = 0,
     exact: bool = False,
@@ -61,50 +73,81 @@ def discover(
 
     Args:
         target: A class name, WordNet id or index, or several of them.
-        criterion: What pruning keeps high: "logit", "kl" or "margin".
+        method: "learned", "sequential", "eap", "eap-ig" or "random". The default is "learned",
+            or "sequential" if a threshold is given.
+        criterion: What the search keeps high: "logit", "kl", "margin", or a function from
+            (logits, targets, the full model's logits) to one score per pair.
         threshold: Remove the edges that lower the criterion by less than this.
         edges: Or prune until at most this many edges are left.
         retain: Or find the sparsest circuit with this accuracy. 0.9 if none of the three is given.
+        false_fire: The most that a learned circuit may have beside `retain`. 0.1 by default.
+        agreement: The least that a learned circuit must have beside `retain`. 0.65 by default.
+        steps: Training steps for "learned", or integration steps for "eap-ig" (5 by default).
         samples: The most mining pairs to use. `seed` draws them.
         exact: Test every edge on every pair, as the paper does.
         paper_filter: Keep pairs whose baseline gives the class away, as the paper does.
         out: Where to save the circuit. With it, a stopped call resumes where it was.
         force: Replace a different result at `out`.
     """
+    method = method or ("learned" if threshold is None else "sequential")
+    way = _look_up("method", method, METHODS)
+    criterion = criterion or way.criterion
+    score = _look_up("criterion", criterion, CRITERIA) if isinstance(criterion, str) else criterion
+    if callable(criterion):
+        criterion = f"function {getattr(criterion, '__name__', type(criterion).__name__)}"
     settings = Settings.from_options(
+        way.options,
         method=method,
         criterion=criterion,
         threshold=threshold,
         edges=edges,
         retain=retain,
+        false_fire=false_fire,
+        agreement=agreement,
+        steps=steps,
         samples=samples,
         seed=seed,
         exact=exact,
         paper_filter=paper_filter,
     )
-    for option, value, known in (("method", method, METHODS), ("criterion", criterion, CRITERIA)):
-        if value not in known:
-            raise InputError(f"--{option} takes {', '.join(known)}, not {value!r}.")
     hardware = Hardware.choose(device, precision, memory)
     destination = None if out is None else Destination(Path(out), settings, force)
     pairs, model = load_pairs(pairs), load_model(model)
     targets = _target_indices(model, target)
 
     selector = Selector(model, Engine(model.vit, hardware), pairs, targets, paper_filter)
-    job = _job(selector, settings)
+    others = negative_candidates(selector, settings) if way.uses_negatives else {}
+    answers = fingerprint(score, targets, len(model.labels), way.uses_gradients) if score else ""
+    job = _job(selector, settings, answers, chain(*others.values()))
     if destination and (finished := destination.finished(job)) is not None:
         log.info("%s already holds this result.", out)
         return finished
 
-    splits = _select(selector, settings)
+    splits = choose_splits(selector, settings, others)
     journal = Journal(destination.journal_path(job) if destination else None)
     if len(journal):
         log.info("Resuming after %d measurements.", len(journal))
-    circuit = _search(selector, settings, splits, journal, job)
+    task = Task(
+        settings,
+        score,
+        selector,
+        journal,
+        mining=splits.cases("mining"),
+        validation=splits.cases("validation"),
+        mining_negatives=splits.cases("mining negatives") + splits.made,
+        validation_negatives=splits.cases("validation negatives"),
+    )
+    circuit = _search(task, splits, job)
     if destination:
         circuit.save(destination.path, force=force)
     journal.discard()
     return circuit
+
+
+def _look_up(option: str, name: str, known: Mapping[str, Choice]) -> Choice:
+    if name not in known:
+        raise InputError(f"--{option} takes {', '.join(known)}, not {name!r}.")
+    return known[name]
 
 
 def _target_indices(model: Model, target: str | int | Sequence[str | int]) -> list[int]:
@@ -114,66 +157,44 @@ def _target_indices(model: Model, target: str | int | Sequence[str | int]) -> li
     return list(dict.fromkeys(map(model.labels.index, names)))
 
 
-def _job(selector: Selector, settings: Settings) -> str:
+def _job(selector: Selector, settings: Settings, criterion: str, negatives: Iterable[Pair]) -> str:
     """A hash of all that the result depends on, so that nothing stale is resumed or reused."""
     engine, parts = selector.engine, []
     for pair in selector.pairs:
         parts += [pair.name, pair.given_split, pair.given_source]
-        if selector.is_target(pair):
-            parts += [content_hash(pair.signal), content_hash(pair.baseline)]
+    for pair in chain(filter(selector.is_target, selector.pairs), negatives):
+        parts += [content_hash(pair.signal), content_hash(pair.baseline)]
     return digest(
-        *(version("vicd"), engine.hardware.precision, settings.model_dump_json()),
+        *(version("vicd"), engine.hardware.precision, settings.model_dump_json(), criterion),
         *(selector.model.behaviour(), repr(selector.targets), *parts),
     )
 
 
-def _select(selector: Selector, settings: Settings) -> dict[str, Selection]:
-    """The mining and validation pairs, once it is sure that there is a test pair too."""
-    wanted = {"mining": settings.samples}
-    if settings.retain is not None:
-        wanted["validation"] = MOST_VALIDATION_PAIRS
-    splits: dict[str, Selection] = {}
-    for split, limit in (wanted | {"test": 1}).items():
-        used = {case.pair.photo for chosen in splits.values() for case in chosen.cases}
-        candidates = selector.candidates(split, seed=settings.seed, without=used)
-        splits[split] = selector.select(f"Choosing {split} pairs", candidates, limit=limit)
-        require_pairs(selector, splits[split], split, min(limit, FEWEST_PAIRS))
-    del splits["test"]
-    for split, chosen in splits.items():
-        left_out = f" Left out: {describe_counts(chosen.dropped)}." if chosen.dropped else ""
-        short = split == "mining" and len(chosen.cases) < settings.samples
-        log.log(
-            logging.WARNING if short else logging.INFO,
-            "Using %s%d usable %s pairs.%s",
-            *("all " if short else "", len(chosen.cases), split, left_out),
-        )
-    return splits
-
-
-def _search(
-    selector: Selector, settings: Settings, splits: dict[str, Selection], journal: Journal, job: str
-) -> Circuit:
-    mining, validation = splits["mining"], splits.get("validation", Selection())
-    task = Task(settings, selector, mining.cases, validation.cases, journal)
-    found = METHODS[settings.method](task)
+def _search(task: Task, splits: Splits, job: str) -> Circuit:
+    selector, settings, graph = task.selector, task.settings, task.graph
+    found = METHODS[settings.method].find(task)
     if not found.mask.any():
         log.warning("No edge is left. Lower --threshold, or raise --edges.")
-    card, hardware = selector.model.card, selector.engine.hardware
+    notes = [_MADE_NEGATIVES.format(splits.negatives)] if splits.made else []
+    if settings.retain is not None and found.size == graph.total_edges:
+        notes.append("No smaller circuit met the goals on validation pairs, so all edges are kept.")
+        log.warning(notes[-1])
+    hardware = selector.engine.hardware
     circuit = Circuit(
-        card,
+        selector.model.card,
         selector.targets,
-        card.graph.names(found.mask),
-        used=tuple(
-            UsedPair(pair=case.pair.name, photo=case.pair.photo, split=split)
-            for split, chosen in splits.items()
-            for case in chosen.cases
-        ),
+        graph.names(found.mask),
+        used=splits.used,
         scores=found.scores,
+        order=order_names(graph, found.order),
         discovery=Discovery(
             settings=settings,
             sweeps=found.sweeps,
             chosen=found.chosen,
-            dropped=mining.dropped + validation.dropped,
+            tried=found.tried,
+            negatives=splits.negatives,
+            notes=tuple(notes),
+            dropped=sum((chosen.dropped for chosen in splits.chosen.values()), Counter()),
             device=hardware.device.type,
             precision=hardware.precision,
             versions={package: version(package) for package in _VERSIONED},

@@ -23,6 +23,9 @@ Precision = Annotated[str, Option(help="auto, fp32 or bf16.")]
 Memory = Annotated[str | None, Option(help="The most memory to use, such as 6GB.")]
 Force = Annotated[bool, Option("--force", help="Replace a different result.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+_METHOD = (
+    "learned, sequential, eap, eap-ig or random.  [default: learned; sequential with --threshold]"
+)
 _PAPER_FILTER = "Keep pairs whose baseline gives the class away, as the paper does."
 
 
@@ -76,11 +79,18 @@ def discover(
     model: Annotated[str, Option(help="A hub name or a local folder.")],
     target: Annotated[list[str], Option(help="A class name, WordNet id or index. May repeat.")],
     out: Annotated[Path, Option(help="The circuit file to write.")],
-    method: Annotated[str, Option(help="How to search.")] = "sequential",
-    criterion: Annotated[str, Option(help="logit, kl or margin.")] = "logit",
+    method: Annotated[str | None, Option(help=_METHOD)] = None,
+    criterion: Annotated[str | None, Option(help="logit, kl or margin.")] = None,
     threshold: Annotated[float | None, Option(help="Remove edges that matter less.")] = None,
     edges: Annotated[int | None, Option(help="Or prune to at most this many edges.")] = None,
     retain: Annotated[float | None, Option(help="Or keep this accuracy.  [default: 0.9]")] = None,
+    false_fire: Annotated[
+        float | None, Option(help="With learned: the most false fire.  [default: 0.1]")
+    ] = None,
+    agreement: Annotated[
+        float | None, Option(help="With learned: the least agreement.  [default: 0.65]")
+    ] = None,
+    steps: Annotated[int | None, Option(help="Of training, or of eap-ig's integral.")] = None,
     samples: Annotated[int, Option(help="The most mining pairs to use.")] = 128,
     seed: Annotated[int, Option(help="Draws the mining pairs.")] = 0,
     exact: Annotated[bool, Option("--exact", help="Test every edge on every pair.")] = False,
@@ -102,6 +112,9 @@ def discover(
             threshold=threshold,
             edges=edges,
             retain=retain,
+            false_fire=false_fire,
+            agreement=agreement,
+            steps=steps,
             samples=samples,
             seed=seed,
             exact=exact,

@@ -24,6 +24,10 @@ def show_evaluation(evaluation: "Evaluation | None", as_json: bool, **files: obj
     for name, *numbers, meaning in rows:
         cells = (cell.rjust(width) for cell, width in zip(numbers, widths[1:], strict=False))
         print(name.ljust(widths[0]), *cells, meaning, sep="  ")
+    if curve := evaluation.curve:
+        print("", f"By size: {curve.summary()}", "", sep="\n")
+        for row in curve.table():
+            print(*(cell.rjust(12) for cell in row))
     saved = [f"{kind.capitalize()}: {path}" for kind, path in files.items()]
     if lines := evaluation.remarks() + saved:
         print("", *lines, sep="\n")

@@ -9,6 +9,7 @@ import numpy as np
 from vicd.core.errors import InputError
 from vicd.core.files import PathLike
 from vicd.core.graph import Graph, Mask
+from vicd.core.ordering import best_edges, led_by, named_order, order_names
 from vicd.core.results import Discovery, Evaluation, Sample, UsedPair
 
 
@@ -42,6 +43,8 @@ class Circuit:
     """The pairs that shaped this circuit. No evaluation counts their photos."""
     scores: Mapping[str, float] = field(default_factory=dict, compare=False)
     """How far the criterion fell without each edge, when it was last tested."""
+    order: tuple[str, ...] = field(default=(), compare=False)
+    """All of the graph's edges as the method ranked them, this circuit's first."""
     discovery: Discovery | None = field(default=None, compare=False)
     evaluation: Evaluation | None = field(default=None, compare=False)
     samples: tuple[Sample, ...] = field(default=(), compare=False)
@@ -66,6 +69,16 @@ class Circuit:
     def with_edges(self, edges: Iterable[str]) -> Self:
         """Other edges for the same model and targets, without what was measured for these."""
         return type(self)(self.model, self.targets, tuple(edges), self.used)
+
+    def resized(self, edges: int) -> Self:
+        """The circuit at another point of this one's curve."""
+        if not self.order:
+            raise InputError("This circuit has no order of edges. `vicd discover` stores one.")
+        graph = self.model.graph
+        order = named_order(graph, self.order)
+        mask = best_edges(graph, order, edges)
+        ranked = order_names(graph, led_by(mask, order))
+        return replace(self.with_edges(graph.names(mask)), order=ranked)
 
     def live(self) -> Self:
         """Without the edges that lie on no path from `input` to `logits`."""

@@ -38,6 +38,7 @@ class _CircuitFile(Record):
     evaluation: Evaluation | None = None
     discovery: Discovery | None = None
     scores: dict[str, float] = Field(default_factory=dict)
+    order: tuple[str, ...] = ()
     samples: tuple[Sample, ...] = ()
     tensors: str | None = None
     """A hash of the safetensors file."""
@@ -86,6 +87,7 @@ def save_circuit(circuit: Circuit, path: PathLike, *, force: bool = False) -> No
         evaluation=circuit.evaluation,
         discovery=circuit.discovery,
         scores=dict(circuit.scores),
+        order=circuit.order,
         samples=circuit.samples,
         tensors=digest(*contents.values()) if contents else None,
         pairs=circuit.used,
@@ -104,6 +106,8 @@ def load_circuit(path: PathLike) -> Circuit:
     model = ModelCard(stored.model, stored.weights, graph, stored.labels, stored.preprocessing)
     try:
         circuit = Circuit(model, stored.target_index, stored.edges, stored.pairs)
+        if stored.order and sorted(stored.order) != sorted(graph.names(graph.full())):
+            raise ValueError('"order" must name every edge of the model once')
     except ValueError as error:
         raise InputError(f"{path}: {error}.") from None
     if stored.measured != _subject(circuit):
@@ -113,6 +117,7 @@ def load_circuit(path: PathLike) -> Circuit:
     return replace(
         circuit,
         scores=stored.scores,
+        order=stored.order,
         discovery=stored.discovery,
         evaluation=stored.evaluation,
         samples=stored.samples,

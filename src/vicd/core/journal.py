@@ -4,6 +4,9 @@ import json
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any, TypeVar
+
+Json = TypeVar("Json")
 
 
 class Journal:
@@ -11,7 +14,7 @@ class Journal:
 
     def __init__(self, path: Path | None = None) -> None:
         self._path = path
-        self._values: dict[str, list[float]] = {}
+        self._values: dict[str, Any] = {}
         if path is None:
             return
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -24,7 +27,7 @@ class Journal:
     def __len__(self) -> int:
         return len(self._values)
 
-    def recall(self, key: str, measure: Callable[[], list[float]]) -> list[float]:
+    def recall(self, key: str, measure: Callable[[], Json]) -> Json:
         if key not in self._values:
             self._values[key] = measure()
             if self._path is not None:

@@ -1,5 +1,6 @@
 """What a search and an evaluation measured, and how those figures read as a table."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from vicd.core.settings import Record, Settings
@@ -14,6 +15,44 @@ class Estimate(Record):
     count: int
     hits: int | None = None
     """For a rate, the pairs on which it held."""
+
+
+class Point(Record):
+    """The figures of a circuit of one size."""
+
+    edges: int
+    accuracy: float
+    agreement: float
+    false_fire: float | None
+    faithfulness: float
+    """The target's margin, on a scale from 0 with no edges to 1 with all."""
+
+    def cells(self) -> tuple[str, ...]:
+        return (
+            f"{self.edges:,}",
+            f"{self.accuracy:.1%}",
+            f"{self.agreement:.2f}",
+            "–" if self.false_fire is None else f"{self.false_fire:.1%}",
+            f"{self.faithfulness:.2f}",
+        )
+
+
+class Curve(Record):
+    """The figures of a method's best edges, from few to all."""
+
+    points: tuple[Point, ...]
+    cpr: float
+    cmd: float
+    other_pairs: int
+    """How many pairs the points' false fire is measured on."""
+
+    def summary(self) -> str:
+        return f"CPR {self.cpr:.2f} (higher is better), CMD {self.cmd:.2f} (0 is best)"
+
+    def table(self) -> Sequence[tuple[str, ...]]:
+        """With its header."""
+        header = "edges", "accuracy", "agreement", "false fire", "faithfulness"
+        return [header, *(point.cells() for point in self.points)]
 
 
 class Figure(NamedTuple):
@@ -50,6 +89,8 @@ class Evaluation(Record):
     """The target's test pairs that were left out, by reason."""
     dropped_others: dict[str, int]
     notes: tuple[str, ...] = ()
+    curve: Curve | None = None
+    """None for edges that were edited or combined, which have no order."""
 
     @property
     def pairs(self) -> int:
@@ -86,7 +127,9 @@ class Evaluation(Record):
 
     def to_dict(self) -> dict[str, Any]:
         values = {key: estimate.value for key, estimate in self.figures.items()}
-        return {"pairs": self.pairs, "false_fire": None, **values, **self.model_dump(mode="json")}
+        areas = {key: getattr(self.curve, key, None) for key in ("cpr", "cmd")}
+        stored = self.model_dump(mode="json")
+        return {"pairs": self.pairs, "false_fire": None, **values, **areas, **stored}
 
     def headline(self) -> str:
         return (
@@ -104,7 +147,8 @@ class Evaluation(Record):
                 value, count = f"{estimate.value:{style}}", f"{hits}{estimate.count}"
                 rows.append(Figure(name, value, interval, count, meaning))
             elif key == "false_fire":
-                rows.append(Figure(name, "unmeasured", "", "0", "needs other classes' test pairs"))
+                how = "to measure it, evaluate on a folder with other classes"
+                rows.append(Figure(name, "unmeasured", "", "0", how))
         return rows
 
     def remarks(self) -> list[str]:
@@ -141,7 +185,12 @@ class Discovery(Record):
     settings: Settings
     sweeps: tuple[Sweep, ...]
     chosen: Sweep | None
-    """The sweep whose circuit this is. None when all edges were kept."""
+    """The sweep of sequential pruning whose circuit this is."""
+    tried: tuple[Point, ...] = ()
+    """The sizes that the other methods measured on validation pairs."""
+    negatives: str | None = None
+    notes: tuple[str, ...] = ()
+    """What a reader of any figure of this circuit should know."""
     dropped: dict[str, int]
     """Mining and validation pairs that were looked at and left out, by reason."""
     device: str

@@ -1,6 +1,7 @@
 """Random views of three photos that come with scikit-image."""
 
 import io
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -22,17 +23,25 @@ _CLASSES = {
 _SIDE = 224
 
 
-def write_demo_photos(folder: Path, force: bool) -> None:
+def demo_views(
+    rng: np.random.Generator, each: int | None = None
+) -> Iterator[tuple[str, int, Image.Image]]:
+    """The class, number and picture of each view."""
     from skimage.data import data_dir
 
-    rng, files = np.random.default_rng(0), {}
     for label, (name, views, shares) in _CLASSES.items():
         with Image.open(Path(data_dir) / name) as photo:
-            for number in range(views):
+            for number in range(each or views):
                 side = rng.uniform(*shares) * photo.height
                 left, top = (rng.uniform(0, length - side) for length in photo.size)
                 view = photo.resize((_SIDE, _SIDE), box=(left, top, left + side, top + side))
-                content = io.BytesIO()
-                (ImageOps.mirror(view) if number % 2 else view).save(content, "JPEG", quality=95)
-                files[folder / label / f"view-{number:03}.jpg"] = content.getvalue()
+                yield label, number, ImageOps.mirror(view) if number % 2 else view
+
+
+def write_demo_photos(folder: Path, force: bool) -> None:
+    files = {}
+    for label, number, view in demo_views(np.random.default_rng(0)):
+        content = io.BytesIO()
+        view.save(content, "JPEG", quality=95)
+        files[folder / label / f"view-{number:03}.jpg"] = content.getvalue()
     write_results(files, force)

@@ -1,16 +1,16 @@
 """What a search tries to keep high. Each criterion gives one score per pair."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import torch
-from jaxtyping import Float, Int
-from torch import Tensor
 
+from vicd.core.errors import InputError
+from vicd.core.files import digest
+from vicd.evaluation import measures
+from vicd.evaluation.measures import Scores, Targets
 from vicd.models.vit import Logits
 
-Targets: TypeAlias = Int[Tensor, " pair"]
-Scores: TypeAlias = Float[Tensor, " pair"]
 Criterion: TypeAlias = Callable[[Logits, Targets, Logits], Scores]
 """From the circuit's logits, the targets and the full model's logits."""
 
@@ -26,8 +26,28 @@ def kl(logits: Logits, targets: Targets, full: Logits) -> Scores:
 
 
 def margin(logits: Logits, targets: Targets, full: Logits) -> Scores:
-    others = logits.scatter(1, targets[:, None], -torch.inf)
-    return logit(logits, targets, full) - others.logsumexp(dim=1)
+    return measures.margin(logits, targets)
 
 
 CRITERIA: dict[str, Criterion] = {"logit": logit, "kl": kl, "margin": margin}
+
+
+def fingerprint(
+    criterion: Criterion, classes: Sequence[int], labels: int, differentiable: bool
+) -> str:
+    """Tries a criterion on made-up logits. Its answers tell one user's function from another."""
+    generator, targets = torch.Generator().manual_seed(0), torch.tensor([*classes] * 8)
+    logits, full = 5 * torch.randn(2, len(targets), labels, generator=generator)
+    with torch.set_grad_enabled(differentiable):
+        scores = criterion(logits.requires_grad_(differentiable), targets, full)
+    if not torch.is_tensor(scores) or scores.shape != targets.shape or not scores.isfinite().all():
+        raise InputError(
+            "A criterion takes (logits, targets, full_logits), and must return a tensor with one "
+            "finite score per pair."
+        )
+    if differentiable and not scores.requires_grad:
+        raise InputError(
+            "This method follows the criterion's gradient, and yours has none. Write it with "
+            'differentiable torch operations, or use method="sequential".'
+        )
+    return digest(repr(scores.tolist()))

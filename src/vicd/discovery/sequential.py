@@ -10,11 +10,12 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
-from vicd.core.files import digest
+import numpy as np
+
 from vicd.core.results import Sweep
 from vicd.discovery.pruning import Pruner
+from vicd.discovery.sizing import Validator
 from vicd.discovery.task import Found, Task
-from vicd.evaluation.faithfulness import accuracy
 from vicd.evaluation.statistics import with_margin
 
 _STEP_UP = 1.25
@@ -38,17 +39,15 @@ def find(task: Task) -> Found:
 
 class _Search:
     def __init__(self, task: Task) -> None:
-        self._task, self._pruner = task, Pruner(task)
-        self.whole = Found(task.selector.engine.graph.full(), {})
+        self._task, self._pruner = task, Pruner(task, task.mining, task.score, task.settings.exact)
+        self._validator = Validator(task)
+        self.whole = Found(task.graph.full(), {}, np.flatnonzero(task.graph.full()))
         self.tried: list[Found] = []
 
     def sweep(self, start: Found, threshold: float, stop_at: int = 0) -> Found:
         task, found, measured = self._task, self._pruner.sweep(start, threshold, stop_at), None
         if task.validation:
-            (measured,) = task.journal.recall(
-                f"accuracy {digest(found.mask.tobytes())}",
-                lambda: [accuracy(task.selector, task.validation, found.mask)],
-            )
+            measured = self._validator.measure([found.mask])[0].accuracy
             message = "At %.3g: from %d to %d edges, %.0f%% accuracy on validation pairs."
             log.info(message, threshold, start.size, found.size, 100 * measured)
         sweep = Sweep(
@@ -68,13 +67,13 @@ class _Search:
 
         found, threshold = self._descend_until(holds)
         if found is self.whole:
-            log.warning("No pruned circuit kept enough accuracy, so all edges are kept.")
             return found
         if len(self.tried) > 1:
             # A higher threshold has failed, and the time for sweeps of the whole graph is spent.
-            failed = self._first_threshold() / _DESCENTS[len(self.tried) - 2]
+            failed = self.tried[-2].chosen
+            assert failed is not None
             for share in (1 / 3, 2 / 3):
-                found = self.sweep(found, threshold * (failed / threshold) ** share)
+                found = self.sweep(found, threshold * (failed.threshold / threshold) ** share)
         else:
             highest_held = threshold
             # A near miss may be noise, so only a fall below `retain` itself ends the climb.
@@ -104,7 +103,7 @@ class _Search:
     def _first_threshold(self) -> float:
         """A little under where ViT-Ti starts to lose accuracy, scaled to the graph and the task."""
         share = min(0.18 / math.sqrt(self.whole.size), 0.01)
-        if self._task.settings.criterion == "kl":
-            share /= 10  # Near the full model, KL grows with the square of a change.
+        if self._task.criterion_is_flat():
+            share /= 10
         (effect,) = self._task.journal.recall("whole effect", lambda: [self._task.whole_effect()])
         return float(f"{abs(effect) * share:.2g}") or 1e-9

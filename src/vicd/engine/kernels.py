@@ -1,6 +1,8 @@
 """The model's sublayers, rebuilt for speed in the engine's precision."""
 
 from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -13,7 +15,7 @@ _TYPICAL_ROWS = 1024
 
 
 class FastLinear(nn.Module):
-    """A frozen linear layer that takes any float input. It has no gradient on x86 CPUs."""
+    """A frozen linear layer that takes any float input."""
 
     def __init__(
         self, weight: Tensor, bias: Tensor | None, dtype: torch.dtype, gelu: bool = False
@@ -27,12 +29,35 @@ class FastLinear(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         inputs = inputs.to(self.weight.dtype)
-        if self.weight.is_mkldnn:
-            fused, variant = ("gelu", "none") if self.gelu else ("none", "")
-            linear = torch.ops.mkldnn._linear_pointwise
-            return linear(inputs, self.weight, self.bias, fused, [], variant)
-        outputs = F.linear(inputs, self.weight, self.bias)
+        if not self.weight.is_mkldnn:
+            outputs = F.linear(inputs, self.weight, self.bias)
+        elif inputs.requires_grad:
+            outputs = _PackedProduct.apply(inputs, self)
+        else:
+            return self.packed_product(inputs, self.gelu)
         return F.gelu(outputs) if self.gelu else outputs
+
+    def packed_product(self, inputs: Tensor, gelu: bool = False) -> Tensor:
+        fused, variant = ("gelu", "none") if gelu else ("none", "")
+        linear = torch.ops.mkldnn._linear_pointwise
+        return linear(inputs, self.weight, self.bias, fused, [], variant)
+
+    @cached_property
+    def transposed(self) -> "FastLinear":
+        return FastLinear(self.weight.to_dense().T, None, self.weight.dtype)
+
+
+class _PackedProduct(torch.autograd.Function):
+    """oneDNN's product with packed weights has no gradient of its own."""
+
+    @staticmethod
+    def forward(context: Any, inputs: Tensor, layer: FastLinear) -> Tensor:
+        context.layer = layer
+        return layer.packed_product(inputs)
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        return context.layer.transposed(gradients[0].contiguous()), None
 
 
 def _can_pack(weight: Tensor) -> bool:
@@ -81,7 +106,7 @@ class FastAttention(Attention):
         if not queries.is_cpu or queries.dtype != torch.bfloat16:
             return super().attend(queries, keys, values)
         # Half the time of torch's fused kernel on a CPU, with about the same rounding error.
-        scores = queries.contiguous().mul_(queries.shape[-1] ** -0.5) @ keys.contiguous().mT
+        scores = (queries.contiguous() * queries.shape[-1] ** -0.5) @ keys.contiguous().mT
         return scores.softmax(dim=-1) @ values.contiguous()
 
 

@@ -10,6 +10,7 @@ from vicd.models.vit import ViT
 
 # Small batches stay in a CPU's cache; a GPU needs large ones to be busy.
 _BEST_BATCH = {"cpu": 8, "cuda": 32}
+_GRADIENT_BATCH = 4
 _ALLOCATOR_WASTE = 1.25
 _LIBRARY_SCRATCH = 150_000_000
 _SEGMENTER, _SEGMENTER_PER_PHOTO = 500_000_000, 50_000_000
@@ -27,6 +28,11 @@ class Footprint:
         self._kept_per_pair = graph.logits * (output + stream) + 4 * stream
         scratch = 16 * stream + 8 * graph.heads * vit.tokens**2
         self._working_per_pair = self._kept_per_pair + graph.logits * (output + stream) + scratch
+        self._baseline_per_pair = graph.logits * output + 2 * stream
+        # A row for each sender and receiver, and what autograd saves in each sublayer.
+        tables = (len(graph.senders) + 2 * len(graph.receivers)) * stream
+        saved = graph.layers * (2 * stream + 12 * output + 4 * graph.heads * vit.tokens**2)
+        self._gradient_per_pair = tables + saved + self._baseline_per_pair + scratch
 
     def batch_size(self) -> int:
         return _largest_batch(self._hardware, lambda size: self._weights + self._working(size))
@@ -34,6 +40,24 @@ class Footprint:
     def batches_to_keep(self, batch_size: int) -> int:
         spare = max(0, self._hardware.spare_memory() - self._working(batch_size))
         return int(spare / (_ALLOCATOR_WASTE * batch_size * self._kept_per_pair))
+
+    def plans_at_once(self, batch_size: int) -> int:
+        """A plan holds its own copy of some weights."""
+        spare = max(0, self._hardware.spare_memory() - self._working(batch_size))
+        return 1 + spare // self._weights
+
+    def gradient_batch_size(self) -> int:
+        return _largest_batch(self._hardware, self._differentiating, _GRADIENT_BATCH)
+
+    def baselines_to_keep(self, batch_size: int) -> int:
+        """How many pairs' baselines may stay beside a batch that is being differentiated."""
+        spare = max(0, self._hardware.spare_memory() - self._differentiating(batch_size))
+        return int(spare / (_ALLOCATOR_WASTE * self._baseline_per_pair))
+
+    def _differentiating(self, batch_size: int) -> int:
+        """Weights are held transposed as well."""
+        batch = _ALLOCATOR_WASTE * batch_size * self._gradient_per_pair
+        return int(batch) + 2 * self._weights + _LIBRARY_SCRATCH
 
     def _working(self, batch_size: int) -> int:
         """One batch in flight, and the weights that plans slice out for themselves."""
@@ -52,14 +76,14 @@ def photos_per_batch(hardware: Hardware) -> int:
     return _largest_batch(hardware, lambda size: _SEGMENTER + size * _SEGMENTER_PER_PHOTO)
 
 
-def _largest_batch(hardware: Hardware, bytes_for: Callable[[int], int]) -> int:
+def _largest_batch(hardware: Hardware, bytes_for: Callable[[int], int], best: int = 0) -> int:
     least = hardware.memory_in_use() + bytes_for(1)
     if hardware.memory is not None and hardware.memory < least:
         raise InputError(
             f"--memory {hardware.memory / 1e9:.3g}GB is too little for this model. "
             f"Give at least {least / 1e9 + 0.15:.1f}GB."
         )
-    size, spare = _BEST_BATCH[hardware.device.type], hardware.spare_memory()
+    size, spare = best or _BEST_BATCH[hardware.device.type], hardware.spare_memory()
     while size > 1 and bytes_for(size) > spare:
         size //= 2
     return size

@@ -4,8 +4,10 @@ import copy
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Self
 
 import numpy as np
+import torch
 
 from vicd.core.graph import Mask
 from vicd.engine.hardware import Hardware
@@ -22,6 +24,11 @@ class Batch:
     baseline: list[Output]
     """Every sender's output on the baseline side."""
     input_change: Stream
+
+    @classmethod
+    def join(cls, batches: Sequence[Self]) -> Self:
+        by_sender = zip(*(batch.baseline for batch in batches), strict=True)
+        return cls(list(map(torch.cat, by_sender)), torch.cat([b.input_change for b in batches]))
 
 
 @dataclass(frozen=True)
@@ -45,7 +52,7 @@ class Engine:
         self.graph, self.hardware = vit.graph, hardware
         self.footprint = Footprint(vit, hardware)
         self.batch_size = self.footprint.batch_size()
-        self._whole = [
+        self.sublayers = [
             fast_mlp(source, hardware.dtype)
             if isinstance(source, MLP)
             else FastAttention(source, range(self.graph.heads), hardware.dtype)
@@ -62,7 +69,7 @@ class Engine:
     def baseline_streams(self, batch: Batch) -> dict[int, Stream]:
         """Streams are large and quick to add up again, so a batch keeps only the outputs."""
         streams = {0: batch.baseline[0]}
-        for receiver, sublayer in enumerate(self._whole):
+        for receiver, sublayer in enumerate(self.sublayers):
             senders = self.graph.senders_of(receiver)
             if len(batch.baseline) < senders.stop:
                 batch.baseline.extend(sublayer(streams[receiver]))
@@ -147,7 +154,7 @@ class Engine:
     def _sublayer(self, receiver: int, heads: list[int]) -> Attention | MLP:
         source = self.vit.sublayer(receiver)
         if isinstance(source, MLP) or len(heads) == self.graph.heads:
-            return self._whole[receiver]
+            return self.sublayers[receiver]
         if receiver not in self._partial or self._partial[receiver][0] != heads:
             self._partial[receiver] = heads, FastAttention(source, heads, self.hardware.dtype)
         return self._partial[receiver][1]

@@ -5,35 +5,21 @@ from itertools import islice
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from vicd.core.circuit import Circuit
 from vicd.core.errors import InputError
-from vicd.core.graph import Mask
+from vicd.core.ordering import named_order
 from vicd.core.results import Estimate, Evaluation, describe_counts
+from vicd.evaluation.curves import curve
+from vicd.evaluation.measures import agreement
 from vicd.evaluation.random_circuits import random_circuit
-from vicd.evaluation.selection import Case, Selection, Selector
+from vicd.evaluation.selection import Case, Selection, Selector, sides
 from vicd.evaluation.statistics import mean_cosine, pooled_rate, rate
 
 RANDOM_CIRCUITS = 5
 MOST_OTHER_PAIRS = 1000
-
-
-def accuracy(selector: Selector, cases: Sequence[Case], mask: Mask) -> float:
-    plan, hits = selector.engine.plan(mask), 0
-    for batch in selector.batches(cases):
-        (logits,) = selector.engine.patch(*selector.pixels(batch), [plan])
-        said = logits.argmax(dim=1).tolist()
-        hits += sum(top == case.target for top, case in zip(said, batch, strict=True))
-    return hits / len(cases)
-
-
-def agreement(circuit: Tensor, signal: Tensor, baseline: Tensor) -> Tensor:
-    """The cosine between the circuit's and the model's centred moves away from the baseline."""
-    moves = (logits - baseline for logits in (circuit, signal))
-    ours, theirs = (move - move.mean(dim=-1, keepdim=True) for move in moves)
-    return F.cosine_similarity(ours, theirs, dim=-1)
+OTHER_PAIRS_ON_CURVE = 64
 
 
 def require_pairs(selector: Selector, selection: Selection, split: str, least: int) -> None:
@@ -68,6 +54,10 @@ def judge(
     if others.cases:
         fired = [int(case.patched[0].argmax()) in circuit.targets for case in others.cases]
         figures["false_fire"] = rate(fired)
+    by_size = None
+    if circuit.order:
+        order, few = named_order(graph, circuit.order), others.cases[:OTHER_PAIRS_ON_CURVE]
+        by_size = curve(selector, order, size, own.cases, few)
     evaluation = Evaluation(
         target=circuit.target,
         edges=size,
@@ -76,15 +66,15 @@ def judge(
         figures=figures,
         dropped=own.dropped,
         dropped_others=others.dropped,
-        notes=selector.pairs.notes,
+        notes=selector.pairs.notes + (circuit.discovery.notes if circuit.discovery else ()),
+        curve=by_size,
     )
     return evaluation, own.cases + others.cases
 
 
 def _target_figures(cases: Sequence[Case], targets: Sequence[int]) -> dict[str, Estimate]:
     wanted = torch.tensor([case.target for case in cases])
-    signal = torch.stack([case.signal for case in cases])
-    baseline = torch.stack([case.baseline for case in cases])
+    signal, baseline = sides(cases)
     circuit, knocked_out, *randoms = torch.stack([case.patched for case in cases], dim=1)
 
     def hits(logits: Tensor) -> list[bool]:

@@ -12,18 +12,19 @@ from torch import Tensor
 
 from vicd.core.errors import InputError, first_few
 from vicd.core.files import digest
+from vicd.core.graph import Mask
 from vicd.core.labels import Labels
 from vicd.core.progress import progress_bar
 from vicd.data.pairs import Pair, Pairs
 from vicd.data.photos import PhotoError
 from vicd.engine.patching import Engine, Step
 from vicd.models.model import Model
-from vicd.models.vit import Pixels
+from vicd.models.vit import Logits, Pixels
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Case:
     """A pair, and the logits that it gave."""
 
@@ -33,6 +34,11 @@ class Case:
     signal: Float[Tensor, " label"]
     baseline: Float[Tensor, " label"]
     patched: Float[Tensor, "plan label"]
+
+
+def sides(cases: Sequence[Case]) -> tuple[Logits, Logits]:
+    """The model's own logits for the signals and for the baselines."""
+    return torch.stack([c.signal for c in cases]), torch.stack([c.baseline for c in cases])
 
 
 @dataclass
@@ -132,12 +138,28 @@ class Selector:
                     bar.update(not reason or limit is None)
         return selection
 
+    def patched(
+        self, cases: Sequence[Case], masks: Sequence[Mask]
+    ) -> Float[Tensor, "mask pair label"]:
+        """The logits under each circuit."""
+        results, at_once = [], self.engine.footprint.plans_at_once(self.engine.batch_size)
+        with progress_bar(
+            f"Measuring {len(masks)} circuits", len(cases) * len(masks), counted=False
+        ) as bar:
+            for start in range(0, len(masks), at_once):
+                plans, logits = list(map(self.engine.plan, masks[start : start + at_once])), []
+                for batch in self.batches(cases):
+                    logits.append(torch.stack(self.engine.patch(*self.pixels(batch), plans)).cpu())
+                    bar.update(len(batch) * len(plans))
+                results.append(torch.cat(logits, dim=1))
+        return torch.cat(results)
+
     def pixels(self, cases: Sequence[Case]) -> tuple[Pixels, Pixels]:
         signals, baselines = zip(*(self._pixels(case.pair) for case in cases), strict=True)
         return torch.stack(signals), torch.stack(baselines)
 
-    def batches(self, cases: Sequence[Case]) -> list[Sequence[Case]]:
-        size = self.engine.batch_size
+    def batches(self, cases: Sequence[Case], size: int | None = None) -> list[Sequence[Case]]:
+        size = size or self.engine.batch_size
         return [cases[start : start + size] for start in range(0, len(cases), size)]
 
     def _pixels(self, pair: Pair) -> tuple[Tensor, Tensor]:

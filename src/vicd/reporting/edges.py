@@ -29,8 +29,8 @@ def main_edges_first(circuit: Circuit) -> list[DrawnEdge]:
 
     Early edges have far larger effects, so a plain ranking would show the first layers alone.
     """
-    names = sorted(circuit, key=lambda name: -circuit.scores.get(name, 0))
-    logs = np.log([max(circuit.scores.get(name, 0), 1e-12) for name in names])
+    names = sorted(circuit, key=lambda name: -abs(circuit.scores.get(name, 0)))
+    logs = np.log([max(abs(circuit.scores.get(name, 0)), 1e-6) for name in names])
     varied = len(names) > 1 and np.ptp(logs) > 0
     strengths = (logs - logs.min()) / np.ptp(logs) if varied else np.full(len(names), 0.4)
     edges = [

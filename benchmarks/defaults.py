@@ -1,0 +1,53 @@
+"""The default circuit beside sequential pruning's, for each class, on held-out photos."""
+
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+from comparing import CLASSES, Bench, arguments
+from figure_4 import VIT_B_THRESHOLDS, circuit_of
+
+import vicd
+
+parser = arguments(__doc__)
+parser.add_argument("unseen", type=Path, help="pairs of classes that are in neither folder")
+parser.add_argument("--targets", nargs="+")
+parser.add_argument("--baseline-samples", type=int, default=128)
+parser.add_argument("--others", type=int, default=180, help="pairs for each false fire")
+options = parser.parse_args()
+bench, unseen = Bench(options), vicd.load_pairs(options.unseen)
+METHODS, KEYS = (
+    ("learned", "sequential"),
+    ("edges", "agreement", "accuracy", "false_fire", "unseen"),
+)
+
+
+def measure(target):
+    masks = [circuit_of(bench, options, target, method).mask for method in METHODS]
+    points = bench.measure(target, masks, options.others)
+    known = {bench.model.labels.index(label) for label in bench.pairs.classes}
+    strangers = tuple(pair for pair in unseen if bench.model.labels.index(pair.label) not in known)
+    selector = bench.selector(target, replace(unseen, items=strangers + bench.held_out.items))
+    plans = [bench.engine.plan(mask) for mask in masks]
+    cases = selector.select("Unseen classes", islice(strangers, options.others), plans=plans).cases
+    fired = np.mean([case.patched.argmax(dim=1) == selector.targets[0] for case in cases], axis=0)
+    return [point | {"unseen": rate} for point, rate in zip(points, fired, strict=True)]
+
+
+def line(name, by_method):
+    cells = (
+        " / ".join(f"{value:{style}}" for value in values)
+        for values, style in zip(by_method.T, (".0f", ".2f", ".0%", ".0%", ".0%"), strict=True)
+    )
+    print("", name, *cells, "", sep=" | ", flush=True)
+
+
+print("Each cell is", " / ".join(METHODS), "for", ", ".join(KEYS))
+table = []
+for target in options.targets or (VIT_B_THRESHOLDS if options.model == "vit-b" else CLASSES):
+    points = bench.kept(f"defaults/{target}", partial(measure, target))
+    table.append(np.array([[point[key] for key in KEYS] for point in points]))
+    line(target, table[-1])
+line("**median**", np.median(table, axis=0))
