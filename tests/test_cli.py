@@ -1,12 +1,14 @@
 import json
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 import tiny
 
 import vicd
 from vicd.cli import main
+from vicd.core import progress
 
 
 @pytest.fixture
@@ -46,6 +48,11 @@ def test_bad_input_ends_with_one_message(command, planted_folder, colour_pairs, 
         code, printed = command(*arguments)
         assert (printed, code.count("\n")) == ("", 0)
         assert code.startswith("Error: ") and message in code
+
+
+def test_a_search_runs_with_its_bars_hidden(planted, colour_pairs, monkeypatch):
+    monkeypatch.setattr(progress, "tqdm", partial(progress.tqdm, disable=True))
+    assert set(vicd.discover(planted, colour_pairs, 1, method="sequential")) == tiny.PLANTED
 
 
 def test_a_report_does_not_load_torch(red_circuit, tmp_path):

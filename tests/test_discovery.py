@@ -236,7 +236,7 @@ def test_the_seed_changes_the_draw_but_not_the_split(planted, colour_pairs):
         vicd.discover(planted, colour_pairs, "red thing", samples=8, seed=seed) for seed in (0, 1)
     )
     assert set(first.used) != set(second.used)
-    assert all(splits[used.pair] == used.split for used in first.used + second.used)
+    assert all(used.split.startswith(splits[used.pair]) for used in first.used + second.used)
 
 
 def test_a_result_is_reused_or_refused_but_not_replaced(

@@ -93,4 +93,4 @@ def _add_negatives(selector: Selector, splits: Splits, others: dict[str, list[Pa
             f"{len(splits.made)} made pairs, whose signal is another photo's baseline"
             + " or one of the demo's photos" * reads_photos
         )
-    log.info("The negatives are %s.", splits.negatives)
+    log.info("Negatives: %s.", splits.negatives)

@@ -42,7 +42,7 @@ class Circuit:
     used: tuple[UsedPair, ...] = field(default=(), compare=False)
     """The pairs that shaped this circuit. No evaluation counts their photos."""
     scores: Mapping[str, float] = field(default_factory=dict, compare=False)
-    """How far the criterion fell without each edge, when it was last tested."""
+    """How much worse the circuit did without each edge. See docs/method.md for each method."""
     order: tuple[str, ...] = field(default=(), compare=False)
     """All of the graph's edges as the method ranked them, this circuit's first."""
     discovery: Discovery | None = field(default=None, compare=False)

@@ -25,6 +25,6 @@ def progress_bar(description: str, total: float, *, counted: bool = True) -> Any
 
 def advance_to(bar: Any, position: float, *, free: bool = False) -> None:
     """`free` progress took no work, as on a resume, and so does not count towards the estimate."""
-    if free:
+    if free and not bar.disable:
         bar.initial += position - bar.n
     bar.update(position - bar.n)

@@ -1,8 +1,8 @@
 """Learning an order of the edges by gradient descent.
 
-Each edge has a place, the logarithm of its rank. Its gate is open where that lies well before the
-logarithm of the circuit's size, closed well after it, and partly open in a window between. The
-window narrows until the gates are all but hard.
+Each edge has a merit. Its gate is open where that lies well above a bar, closed well below it, and
+partly open between. The bar is set so that the gates add up to the circuit's size. Late in a round
+the merits are pulled apart and noise grows, until the gates are all but hard.
 """
 
 import math
@@ -13,6 +13,8 @@ from itertools import islice
 
 import numpy as np
 import torch
+from scipy.optimize import brentq
+from scipy.special import expit
 from torch import Tensor
 
 from vicd.core.ordering import Order
@@ -25,26 +27,31 @@ from vicd.evaluation.selection import Case
 from vicd.models.vit import Logits
 
 PAIRS_PER_STEP = 4
-_LEAST_FELT = 0.6
-"""Edges get a gradient in a window at least this wide, so that they can still swap."""
-_REACH, _REPLAN_EVERY = 0.4, 20
-_SETTLING_STEPS = 40
+# Tuned on garbage truck, English springer, church and parachute.
+_RAMP = 4.0
+"""The range of merit over which a gate goes from closed to open."""
+_LEARNING_RATE, _NOISE = (0.5, 0.3), (0.15, 0.55)
+_SIZE_SPREAD = 0.12
+_HARDENING = 5.0  # per round, in its second half
+_REPLAN_EVERY = 20
 
 
 @dataclass(frozen=True)
 class Round:
-    """A pair of numbers holds the first and the last step's, and runs geometrically between."""
-
     title: str
-    window: tuple[float, float]
-    learning_rate: tuple[float, float]
-    spread: tuple[float, float] = (0.2, 0.1)
-    """Each pair has a size of its own within this of the cut, so that nearby sizes work too."""
-    scale: tuple[float, float] = (1, 1)
-    """Of the size."""
-    rounding: tuple[float, float] = (0.1, 1)
-    fresh: bool = False
-    """Starts from no order, and moves the size to where the mining pairs just meet the goals."""
+    steps: int
+    size: float
+    first_size: float | None = None
+    """The size falls from this, and reaches `size` after the share `falls_for` of the steps."""
+    falls_for: float = 0.5
+    trust: float = 0
+    """The merit, at first, of being earlier in the order by a factor of e."""
+    hardens: bool = True
+    resize: bool = False
+    """The size moves to where the mining pairs just meet the goals."""
+
+    def size_at(self, done: float) -> float:
+        return _between((self.first_size or self.size, self.size), min(1, done / self.falls_for))
 
 
 class GateTrainer:
@@ -53,33 +60,33 @@ class GateTrainer:
         selector = task.selector
         self._pairs = GatedPairs[Case](selector.engine, lambda case: selector.pixels([case]))
 
-    def train(self, edges: Order, size: float, steps: int, plan: Round) -> tuple[Order, float]:
-        """`edges` reordered so that the first `size` make a good circuit, and the last size."""
-        rng = np.random.default_rng([self._task.settings.seed, round(size)])
-        ranks = torch.arange(1, len(edges) + 1).log()
-        places = torch.full_like(ranks, float(ranks.mean())) if plan.fresh else ranks.clone()
-        resize = plan.fresh and self._task.settings.edges is None
-        descent, balance = Descent(places), Balance(size, len(edges), steps, resize)
-        with progress_bar(plan.title, steps) as bar:
-            for step, cases in enumerate(islice(self._draws(rng), steps)):
-                at = partial(_between, done=step / steps)
-                cut = balance.cut + math.log(at(plan.scale))
-                window, spread = at(plan.window), at(plan.spread)
-                ranked = ranks[places.argsort(stable=True).argsort()]
-                places.lerp_(ranked, min(1, 0.1 + step / _SETTLING_STEPS))
+    def train(self, edges: Order, plan: Round) -> tuple[Order, float]:
+        """`edges` reordered so that the first ones make a good circuit, and how many those are."""
+        rng = np.random.default_rng([self._task.settings.seed, round(plan.size)])
+        merits = -plan.trust * torch.arange(1, len(edges) + 1).log()
+        descent, balance = Descent(merits), Balance(plan.steps, plan.resize)
+        with progress_bar(plan.title, plan.steps) as bar:
+            for step, cases in enumerate(islice(self._draws(rng), plan.steps)):
+                done = step / plan.steps
+                size = balance.resized(plan.size_at(done), len(edges))
+                merits.sub_(_bar(merits, size))
+                if plan.hardens and done > 0.5:
+                    merits *= math.exp(_HARDENING / plan.steps)
                 if step % _REPLAN_EVERY == 0:
-                    self._restrict(edges[(places < cut + spread + window / 2 + _REACH).numpy()])
+                    lowest = _bar(merits, size * math.exp(_SIZE_SPREAD)) - _RAMP
+                    self._restrict(edges[(merits > lowest).numpy()])
 
-                cuts = torch.tensor(cut + rng.uniform(-spread, spread, (len(cases), 1))).float()
-                gates = (0.5 + (cuts - places) / window).clamp(0, 1)
+                # Each pair has a size of its own, so that the sizes nearby work too.
+                sizes = size * np.exp(rng.uniform(-_SIZE_SPREAD, _SIZE_SPREAD, len(cases)))
+                above = torch.stack([merits - _bar(merits, own) for own in sizes])
+                noise = torch.tensor(rng.logistic(0, _between(_NOISE, done), above.shape)).float()
+                gates = (0.5 + (above + noise) / _RAMP).clamp(0, 1)
                 logits, gradients = self._gradients(cases, edges, gates, balance.weights)
-                ramp = torch.sigmoid(4 * (cuts - places) / max(window, _LEAST_FELT))
-                felt = ramp * (1 - ramp) + 1e-12
-                descent.step(gradients, gates, felt, at(plan.rounding), at(plan.learning_rate))
-                balance.step(self._objective.shortfalls(cases, logits), step / steps)
-                bar.set_postfix_str(f"{math.exp(cut):.0f} edges", False)
+                descent.step(gradients, gates, done, _between(_LEARNING_RATE, done))
+                balance.step(self._objective.shortfalls(cases, logits), done)
+                bar.set_postfix_str(f"{size:.0f} edges", False)
                 bar.update()
-        return edges[places.argsort(stable=True).numpy()], math.exp(balance.cut)
+        return edges[merits.argsort(descending=True, stable=True).numpy()], size
 
     def _draws(self, rng: np.random.Generator) -> Iterator[list[Case]]:
         def endless(cases: Sequence[Case]) -> Iterator[Case]:
@@ -92,7 +99,7 @@ class GateTrainer:
             yield [case for kind in (own, others) for case in islice(kind, PAIRS_PER_STEP // 2)]
 
     def _restrict(self, near: Order) -> None:
-        """Nodes whose edges are all far behind the cut are not computed."""
+        """Nodes whose edges are all far below the bar are not computed."""
         mask = self._graph.empty()
         mask.flat[near] = True
         live = self._graph.live(mask)
@@ -106,6 +113,13 @@ class GateTrainer:
         loss = partial(self._objective.loss, weights=weights)
         logits, gradients = self._pairs.gradients(cases, on_graph, loss)
         return logits, gradients.flatten(1)[:, edges]
+
+
+def _bar(merits: Tensor, size: float) -> float:
+    """The merit above which about `size` edges are open."""
+    values, reach = merits.numpy(), float(merits.abs().max()) + 30
+    size = min(size, 0.98 * len(values))
+    return brentq(lambda bar: expit(values - bar).sum() - size, -reach, reach, xtol=1e-3)
 
 
 def _between(ends: tuple[float, float], done: float) -> float:

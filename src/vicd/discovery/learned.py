@@ -14,13 +14,9 @@ from vicd.discovery.pruning import Pruner
 from vicd.discovery.sizing import Validator
 from vicd.discovery.task import Found, Task
 
-# Tuned on garbage truck, English springer, church and parachute.
-_FIRST = Round("Learning gates", (7, 0.1), (0.4, 0.025), rounding=(0.2, 1), fresh=True)
-_LARGER = Round("Learning a larger circuit", (4, 0.1), (0.25, 0.025), rounding=(0.2, 1))
-_SMALLER = Round(
-    "Learning smaller circuits", (0.6, 1.5), (0.06, 0.2), scale=(0.9, 0.1), rounding=(0.5, 0.5)
-)
-_FIRST_SIZE, _GROWTH = 200, 1.4
+_FIRST_SHARE = 0.75
+"""Training starts from a circuit that still works. From a small one it learns shortcuts."""
+_GROWTH, _SMALLEST_PART = 1.3, 0.08
 _NEARBY = (0.85, 0.92, 1, 1.07, 1.15, 1.25)
 _TESTED_PAIRS = 6  # of the target's, and as many negatives
 _NO_HELP = 0.005
@@ -33,7 +29,7 @@ def find(task: Task) -> Found:
     if size is None:
         mask, order = _smallest_that_holds(task, rounds, validator)
     else:
-        order, _ = rounds.first(min(size, task.graph.total_edges))
+        order, _ = rounds.first(size)
         mask = best_edges(task.graph, order, size)
     order = rounds.smaller(mask, order)
     del rounds  # Its pairs make room for those of the tests.
@@ -51,34 +47,44 @@ class _Rounds:
     def __init__(self, task: Task) -> None:
         self._task, self._trainer = task, GateTrainer(task)
         # A narrow model's steps are cheap, and a small graph needs few.
-        most = 600 if task.selector.engine.vit.width <= 256 else 320
+        most = 480 if task.selector.engine.vit.width <= 256 else 320
         self._steps = task.settings.steps or min(most, 5 * task.graph.total_edges)
 
-    def first(self, size: float) -> tuple[Order, float]:
-        return self._run(np.flatnonzero(self._task.graph.full()), size, self._steps, _FIRST)
+    def first(self, size: int | None) -> tuple[Order, float]:
+        edges = np.flatnonzero(self._task.graph.full())
+        start = _FIRST_SHARE * len(edges)
+        goal = min(size or start, len(edges))
+        plan = Round("Learning gates", self._steps, goal, max(start, goal), resize=size is None)
+        return self._run(edges, plan)
 
     def larger(self, order: Order, size: float) -> Order:
-        return self._run(order, size, math.ceil(self._steps / 4), _LARGER)[0]
+        start = max(size, _FIRST_SHARE * len(order))
+        plan = Round("Learning a larger circuit", math.ceil(self._steps / 3), size, start, trust=2)
+        return self._run(order, plan)[0]
 
     def smaller(self, mask: Mask, order: Order) -> Order:
         """The circuit's own edges first, in an order that makes its parts good circuits too."""
         inside, outside = np.split(led_by(mask, order), [mask.sum()])
-        if len(inside) > 1:
-            inside, _ = self._run(inside, len(inside), math.ceil(self._steps / 4), _SMALLER)
+        if (size := len(inside)) > 1:
+            title, steps = "Learning smaller circuits", math.ceil(self._steps / 4)
+            plan = Round(
+                title, steps, _SMALLEST_PART * size, 0.8 * size, falls_for=1, trust=5, hardens=False
+            )
+            inside, _ = self._run(inside, plan)
         return np.concatenate([inside, outside])
 
-    def _run(self, edges: Order, size: float, steps: int, plan: Round) -> tuple[Order, float]:
+    def _run(self, edges: Order, plan: Round) -> tuple[Order, float]:
         def train() -> tuple[list[int], float]:
-            order, reached = self._trainer.train(edges, size, steps, plan)
-            return order.tolist(), reached
+            order, size = self._trainer.train(edges, plan)
+            return order.tolist(), size
 
-        order, reached = self._task.journal.recall(f"{plan.title} {size}", train)
-        return np.array(order), reached
+        order, size = self._task.journal.recall(repr(plan), train)
+        return np.array(order), size
 
 
 def _smallest_that_holds(task: Task, rounds: _Rounds, validator: Validator) -> tuple[Mask, Order]:
     whole = task.graph.total_edges
-    order, size = rounds.first(min(_FIRST_SIZE, whole / 2))
+    order, size = rounds.first(None)
     growth = _GROWTH
     while (mask := validator.smallest(order, np.multiply(size, _NEARBY))) is None:
         if (size := size * growth) >= whole:

@@ -18,9 +18,9 @@ PerGoal: TypeAlias = Float[Tensor, "3"]
 """For accuracy, false fire and agreement."""
 
 WEIGHTS = torch.tensor([2.0, 2.0, 15.0])
-_SAFE_LEAD = 1.5  # in logits
+_SAFE_LEAD = 2.5  # in logits
 _BLUR = 0.3  # in logits; a rate that counts near misses in part is steadier
-_TRAINING_SHARES = torch.tensor([0.35, 0.75])
+_TRAINING_SHARES = torch.tensor([0.45, 0.5])
 """Of the errors that the goals allow. Mining pairs flatter, and validation asks for a margin."""
 _AGREEMENT_MARGIN, _AGREEMENT_UNIT = 0.02, 0.04
 _CRITERION_SCALE = 10
