@@ -4,6 +4,7 @@ import torch
 from hypothesis import settings
 
 import vicd
+from vicd.core import cache
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -13,6 +14,12 @@ settings.load_profile("seeded")
 def no_gradients():
     with torch.no_grad():
         yield
+
+
+@pytest.fixture(autouse=True)
+def own_cache(monkeypatch, tmp_path):
+    monkeypatch.setattr(cache, "user_cache_path", lambda name: tmp_path / ".cache")
+    return tmp_path / ".cache"
 
 
 @pytest.fixture(params=["cpu", "cuda"])

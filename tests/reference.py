@@ -1,22 +1,38 @@
 """Patching and pruning straight from their definitions, on the source libraries' own modules."""
 
-from types import SimpleNamespace
+from collections import namedtuple
+from contextlib import ExitStack
 
 import torch
+
+Parts = namedtuple("Parts", ["embed", "blocks", "readout"])
+_SECOND_NORMS = ("norm2", "ln_2", "layer_norm2", "layernorm_after")
+_OUTPUT_LAYERS = ("attn.proj", "o_proj", "out_proj")
+
+
+def _heads(norm, qkv, out, scale, count):
+    def attention(stream):
+        parts = [x.chunk(count, dim=-1) for x in qkv(norm(stream))]
+        written = [
+            scale((query @ key.mT / query.shape[-1] ** 0.5).softmax(dim=-1) @ value @ columns.T)
+            for query, key, value, columns in zip(*parts, out.weight.chunk(count, 1), strict=True)
+        ]
+        return written, scale(out.bias)
+
+    return attention
 
 
 def _timm_parts(module):
     def block(source):
-        return SimpleNamespace(
-            norm=source.norm1,
-            qkv=lambda x: source.attn.qkv(x).chunk(3, dim=-1),
-            out=source.attn.proj,
-            scale=source.ls1,
-            heads=source.attn.num_heads,
-            mlp=lambda x: source.ls2(source.mlp(source.norm2(x))),
+        def qkv(normed):
+            return source.attn.qkv(normed).chunk(3, dim=-1)
+
+        return (
+            _heads(source.norm1, qkv, source.attn.proj, source.ls1, source.attn.num_heads),
+            lambda stream: source.ls2(source.mlp(source.norm2(stream))),
         )
 
-    return (
+    return Parts(
         lambda pixels: module.norm_pre(module._pos_embed(module.patch_embed(pixels))),
         [block(source) for source in module.blocks],
         lambda stream: module.forward_head(module.norm(stream)),
@@ -25,29 +41,76 @@ def _timm_parts(module):
 
 def _transformers_parts(module):
     def block(source):
-        attention = source.attention
-        return SimpleNamespace(
-            norm=source.layernorm_before,
-            qkv=lambda x: (attention.q_proj(x), attention.k_proj(x), attention.v_proj(x)),
-            out=attention.o_proj,
-            scale=lambda x: x,
-            heads=attention.num_attention_heads,
-            mlp=lambda x: source.mlp(source.layernorm_after(x)),
+        own = source.attention
+
+        def qkv(normed):
+            return own.q_proj(normed), own.k_proj(normed), own.v_proj(normed)
+
+        return (
+            _heads(source.layernorm_before, qkv, own.o_proj, torch.clone, own.num_attention_heads),
+            lambda stream: source.mlp(source.layernorm_after(stream)),
         )
 
-    return (
+    return Parts(
         module.vit.embeddings,
         [block(source) for source in module.vit.layers],
         lambda stream: module.classifier(module.vit.layernorm(stream)[:, 0]),
     )
 
 
+def observed_parts(forward, blocks, heads):
+    """For any family: its own blocks are run, and only their inputs and one matrix are changed."""
+    seen = {}
+
+    def embed(pixels):
+        seen["pixels"] = pixels
+        with ExitStack() as hooks:
+            for block in blocks:
+                hook = block.register_forward_pre_hook
+                hooks.enter_context(hook(lambda b, *call: seen.update({b: call}), with_kwargs=True))
+            forward(pixels)
+        return seen[blocks[0]][0][0]
+
+    def sublayers(block):
+        named = dict(block.named_modules())
+        second_norm = next(named[name] for name in _SECOND_NORMS if name in named)
+        out = next(layer for name, layer in named.items() if name.endswith(_OUTPUT_LAYERS))
+
+        def run(stream, mlp_reads=None):
+            """What the attention writes, and what the MLP writes."""
+
+            def between(norm, inputs):
+                seen["between"] = inputs[0]
+                return mlp_reads
+
+            (_, *arguments), options = seen[block]
+            with second_norm.register_forward_pre_hook(between):
+                after = block(stream, *arguments, **options)
+            return seen["between"] - stream, after - seen["between"]
+
+        def attention(stream):
+            whole, written = out.weight.data, []
+            owners = torch.arange(whole.shape[1]) // (whole.shape[1] // heads)
+            for head in range(-1, heads):
+                out.weight.data = whole * (owners == head)
+                written.append(run(stream)[0])
+            out.weight.data = whole
+            return [with_bias - written[0] for with_bias in written[1:]], written[0]
+
+        return attention, lambda stream: run(stream, stream)[1]
+
+    def readout(stream):
+        with blocks[-1].register_forward_hook(lambda *_: stream):
+            return forward(seen["pixels"])
+
+    return Parts(embed, list(map(sublayers, blocks)), readout)
+
+
 def _run(module, pixels, baseline_outputs=None, gates=None):
     """Each receiver adds up every earlier sender: live on a kept edge, else from the baseline."""
-    embed, blocks, readout = (_transformers_parts if hasattr(module, "vit") else _timm_parts)(
-        module
-    )
-    outputs, biases, inputs = {"input": embed(pixels)}, 0, {}
+    if not isinstance(module, Parts):
+        module = (_transformers_parts if hasattr(module, "vit") else _timm_parts)(module)
+    outputs, biases, inputs = {"input": module.embed(pixels)}, 0, {}
 
     def read(receiver):
         inputs[receiver] = biases + sum(
@@ -58,15 +121,12 @@ def _run(module, pixels, baseline_outputs=None, gates=None):
         )
         return inputs[receiver]
 
-    for layer, block in enumerate(blocks):
-        parts = [x.chunk(block.heads, dim=-1) for x in block.qkv(block.norm(read(f"a{layer}")))]
-        columns = block.out.weight.chunk(block.heads, dim=1)
-        for head, (query, key, value, out) in enumerate(zip(*parts, columns, strict=True)):
-            pattern = (query @ key.mT / query.shape[-1] ** 0.5).softmax(dim=-1)
-            outputs[f"a{layer}.h{head}"] = block.scale(pattern @ value @ out.T)
-        biases = biases + block.scale(block.out.bias)
-        outputs[f"m{layer}"] = block.mlp(read(f"m{layer}"))
-    return readout(read("logits")), outputs, inputs
+    for layer, (attention, mlp) in enumerate(module.blocks):
+        heads, bias = attention(read(f"a{layer}"))
+        outputs |= {f"a{layer}.h{head}": written for head, written in enumerate(heads)}
+        biases = biases + bias
+        outputs[f"m{layer}"] = mlp(read(f"m{layer}"))
+    return module.readout(read("logits")), outputs, inputs
 
 
 @torch.no_grad()

@@ -2,6 +2,7 @@ import csv
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -194,3 +195,37 @@ MASK = Image.fromarray(HOLE).convert("L")
 def test_forms_of_a_mask(tmp_path, name, image):
     image.save(tmp_path / name)
     assert (read_mask(tmp_path / name, (80, 60)) == HOLE).all()
+
+
+def test_a_class_called_train_or_test_is_no_split(folders):
+    folders.add("train/a.png", 7)
+    folders.make()
+    assert folders.pairs().keys() == {"cat/a", "cat/b", "dog/a", "train/a"}
+
+
+@pytest.mark.parametrize(
+    "mask", [HOLE, Image.fromarray(HOLE), 0.1 + 0.8 * torch.tensor(HOLE)[None], HOLE * 3]
+)
+def test_the_users_own_segmenter_and_inpainter(folders, mask):
+    def blue(photo, hole):
+        assert (np.asarray(hole) == 255 * HOLE).all()
+        return Image.new("RGB", (512, 512), "blue")
+
+    vicd.make_pairs(folders.photos, folders.out, segmenter=lambda photo: mask, inpainter=blue)
+    signal, baseline = map(np.asarray, folders.pairs()["cat/a"].images())
+    assert (baseline == np.where(HOLE[..., None], (0, 0, 255), signal)).all()
+
+
+def test_a_functions_pairs_are_reused_only_if_it_names_its_recipe(folders):
+    def fill(photo, hole):
+        return photo.rotate(180)
+
+    assert [folders.make(inpainter=fill).made for _ in range(2)] == [3, 3]
+    fill.recipe = "turned"
+    assert [folders.make(inpainter=fill).made for _ in range(2)] == [3, 0]
+    assert folders.make().made == 3
+
+
+def test_a_function_that_gives_no_mask_is_refused(folders):
+    with pytest.raises(vicd.InputError, match="must return one mask"):
+        vicd.make_pairs(folders.photos, folders.out, segmenter=lambda photo: {"mask": HOLE})

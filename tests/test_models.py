@@ -1,12 +1,16 @@
 import json
+from functools import partial
 
+import families
 import pytest
 import timm
 import tiny
 import torch
+import torchvision
 from PIL import Image
 from safetensors.torch import load_file, save_file
-from timm.models.vision_transformer import ResPostBlock
+from timm.layers import Attention
+from timm.models.vision_transformer import ParallelScalingBlock, ResPostBlock
 from transformers import AutoImageProcessor
 
 import vicd
@@ -79,12 +83,20 @@ def test_a_conversion_that_differs_from_its_source_is_refused():
 @pytest.mark.parametrize(
     ("build", "reason"),
     [
-        (lambda: tiny.timm_vit(block_fn=ResPostBlock), "ResPostBlock"),
-        (lambda: tiny.timm_vit(scale_attn_norm=True), "attn.norm"),
-        (lambda: tiny.timm_vit(global_pool="map"), "pools by 'map'"),
-        (lambda: tiny.timm_vit(num_classes=0), "no classifier"),
-        (lambda: tiny.transformers_vit().vit, "not a ViTForImageClassification"),
-        (lambda: timm.create_model("resnet18"), "not a plain VisionTransformer"),
+        (lambda: tiny.timm_vit(block_fn=ResPostBlock), "post-norm"),
+        (lambda: tiny.timm_vit(block_fn=ParallelScalingBlock), "parallel"),
+        (lambda: tiny.timm_vit(scale_attn_norm=True), r"norm across heads \(attn.norm"),
+        (lambda: tiny.timm_vit(global_pool="max"), "pools by 'max'"),
+        (lambda: families.eva(scale_attn_inner=True), "norm across heads"),
+        (lambda: families.eva(use_post_norm=True), "post-norm"),
+        (lambda: tiny.timm_vit(attn_layer=partial(Attention, gated=True)), "attn.gate"),
+        (lambda: families.open_clip_module(vision={"scale_attn": True}), r"heads \(ln_attn"),
+        (lambda: families.open_clip_module(vision={"scale_heads": True}), "head_scale"),
+        (lambda: families.open_clip_module(vision=families.RESNET), "convolutional"),
+        (lambda: timm.create_model("resnet18"), "convolutional"),
+        (lambda: timm.create_model("naflexvit_base_patch16_gap", depth=1), "vary in length"),
+        (lambda: timm.create_model("swin_tiny_patch4_window7_224", depths=[1] * 4), "windowed"),
+        (lambda: torchvision.models.resnet18(), "convolutional"),
         (lambda: torch.nn.Linear(2, 2), "another library"),
     ],
 )
@@ -98,9 +110,12 @@ def test_folders_that_hold_no_vit(tmp_path):
         vicd.load_model(tmp_path / "absent")
     with pytest.raises(vicd.InputError, match=r"config\.json"):
         vicd.load_model(tmp_path)
-    (tmp_path / "config.json").write_text(json.dumps({"model_type": "resnet"}))
-    with pytest.raises(vicd.InputError, match="'resnet' model"):
-        vicd.load_model(tmp_path)
+    for kind, reason in [("resnet", "convolutional"), ("swin", "windowed"), ("nope", "nope")]:
+        (tmp_path / "config.json").write_text(json.dumps({"model_type": kind}))
+        with pytest.raises(vicd.InputError, match=reason):
+            vicd.load_model(tmp_path)
+    with pytest.raises(vicd.InputError, match="is a file"):
+        vicd.load_model(tmp_path / "config.json")
 
 
 @pytest.mark.parametrize(
@@ -108,6 +123,16 @@ def test_folders_that_hold_no_vit(tmp_path):
 )
 def test_ways_to_name_a_class(vit_ti, name):
     assert vit_ti.labels.index(name) == 569
+
+
+def test_clips_names_for_imagenet_classes_count_too(vit_ti):
+    assert vit_ti.labels.index("construction crane") == 517
+
+
+def test_a_fine_tuned_models_classes_answer_to_imagenets_ids():
+    names = ["Dustcart", "crane", "my cat", "n01440764", "4"]
+    labels = vicd.load_model(tiny.timm_vit(), labels=names).labels
+    assert [labels.candidates(n) for n in ("n03417042", "tench", "n03126707")] == [[0], [3], []]
 
 
 @pytest.mark.parametrize(

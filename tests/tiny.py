@@ -24,7 +24,7 @@ def randomised(module, seed=0):
     with torch.no_grad():
         for name, parameter in module.named_parameters():
             noise = torch.randn(parameter.shape, generator=generator)
-            if parameter.ndim == 1:
+            if parameter.ndim <= 1:
                 parameter.copy_(0.2 * noise + (not name.endswith("bias")))
             else:
                 parameter.copy_(noise / parameter[0].numel() ** 0.5)

@@ -7,14 +7,16 @@ if TYPE_CHECKING:
     from vicd.api.demo import run_demo as run_demo
     from vicd.api.discover import discover as discover
     from vicd.api.evaluate import evaluate as evaluate
+    from vicd.api.export import export as export
+    from vicd.api.models import load_model as load_model
     from vicd.api.pairs import make_pairs as make_pairs
+    from vicd.api.probe import fit_probe as fit_probe
     from vicd.api.report import report as report
     from vicd.core.circuit import Circuit as Circuit
     from vicd.core.circuit_file import load_circuit as load_circuit
     from vicd.core.errors import InputError as InputError
     from vicd.core.results import Evaluation as Evaluation
     from vicd.data.loading import load_pairs as load_pairs
-    from vicd.models.loading import load_model as load_model
 
 # Names load on first use, so that `vicd --help` and `vicd report` do not wait for torch.
 _HOMES = {
@@ -23,8 +25,10 @@ _HOMES = {
     "InputError": "core.errors",
     "discover": "api.discover",
     "evaluate": "api.evaluate",
+    "export": "api.export",
+    "fit_probe": "api.probe",
     "load_circuit": "core.circuit_file",
-    "load_model": "models.loading",
+    "load_model": "api.models",
     "load_pairs": "data.loading",
     "make_pairs": "api.pairs",
     "report": "api.report",

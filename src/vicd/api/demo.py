@@ -8,7 +8,7 @@ from vicd.api.report import report
 from vicd.core.circuit import Circuit
 from vicd.core.files import PathLike, write_results
 from vicd.data.demo_photos import CAVEAT, TARGET, write_demo_photos
-from vicd.data.loading import NOTE_FILE
+from vicd.data.folders import NOTE_FILE
 
 MODEL = "timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k"
 

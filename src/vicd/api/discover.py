@@ -10,29 +10,29 @@ from pathlib import Path
 from typing import TypeVar
 
 import torch
-from torch import nn
 
+from vicd.api.models import ModelSource, load_model
 from vicd.api.splits import Splits, choose_splits, negative_candidates
 from vicd.core.circuit import Circuit
 from vicd.core.destination import Destination
 from vicd.core.errors import InputError
 from vicd.core.files import PathLike, digest
 from vicd.core.journal import Journal
+from vicd.core.label_file import LabelSource, PromptSource
 from vicd.core.ordering import order_names
 from vicd.core.results import Discovery
 from vicd.core.settings import Settings
 from vicd.data.loading import PairSource, load_pairs
 from vicd.data.pairs import Pair, content_hash
 from vicd.discovery import METHODS
-from vicd.discovery.criteria import CRITERIA, Criterion, fingerprint
+from vicd.discovery.criteria import CRITERIA, Criterion, fingerprint, on_cosines
 from vicd.discovery.task import Task
 from vicd.engine.hardware import Hardware
 from vicd.engine.patching import Engine
 from vicd.evaluation.faithfulness import judge
+from vicd.evaluation.probe import with_probe
 from vicd.evaluation.samples import choose_samples
 from vicd.evaluation.selection import Selector
-from vicd.models.loading import load_model
-from vicd.models.model import Model
 
 Choice = TypeVar("Choice")
 
@@ -40,17 +40,19 @@ _MADE_NEGATIVES = (
     "There were no other classes to learn from, so the negatives were {}. Those are easy to "
     "tell apart, and the circuit may fire for real objects."
 )
-_VERSIONED = ("vicd", "torch", "timm", "transformers", "pillow")
+_VERSIONED = ("vicd", "torch", "timm", "transformers", "open-clip-torch", "pillow")
 
 log = logging.getLogger(__name__)
 
 
 @torch.no_grad()
 def discover(
-    model: Model | PathLike | nn.Module,
+    model: ModelSource,
     pairs: PairSource,
     target: str | int | Sequence[str | int],
     *,
+    labels: LabelSource | None = None,
+    prompts: PromptSource | None = None,
     method: str | None = None,
     criterion: str | Criterion | None = None,
     threshold: float | None = None,
@@ -72,7 +74,9 @@ def discover(
     """Find the circuit behind a class. Its test figures are in `circuit.evaluation`.
 
     Args:
+        model: As for `load_model`. A backbone gets a linear probe, fitted on the pairs.
         target: A class name, WordNet id or index, or several of them.
+        labels, prompts: As for `load_model`.
         method: "learned", "sequential", "eap", "eap-ig" or "random". The default is "learned",
             or "sequential" if a threshold is given.
         criterion: What the search keeps high: "logit", "kl", "margin", or a function from
@@ -112,8 +116,16 @@ def discover(
     )
     hardware = Hardware.choose(device, precision, memory)
     destination = None if out is None else Destination(Path(out), settings, force)
-    pairs, model = load_pairs(pairs), load_model(model)
-    targets = _target_indices(model, target)
+    names = target if isinstance(target, Sequence) and not isinstance(target, str) else [target]
+    if not names:
+        raise InputError("Give at least one --target.")
+    pairs = load_pairs(pairs)
+    model = load_model(model, labels=labels, prompts=prompts, device=device)
+    if not model.labels:
+        model = with_probe(model, pairs, hardware, only_class=str(names[0]))
+    targets = list(dict.fromkeys(map(model.labels.index, names)))
+    if score and model.card.head:
+        score = on_cosines(score, model.card.head.scale)
 
     selector = Selector(model, Engine(model.vit, hardware), pairs, targets, paper_filter)
     others = negative_candidates(selector, settings) if way.uses_negatives else {}
@@ -150,23 +162,17 @@ def _look_up(option: str, name: str, known: Mapping[str, Choice]) -> Choice:
     return known[name]
 
 
-def _target_indices(model: Model, target: str | int | Sequence[str | int]) -> list[int]:
-    names = target if isinstance(target, Sequence) and not isinstance(target, str) else [target]
-    if not names:
-        raise InputError("Give at least one --target.")
-    return list(dict.fromkeys(map(model.labels.index, names)))
-
-
 def _job(selector: Selector, settings: Settings, criterion: str, negatives: Iterable[Pair]) -> str:
     """A hash of all that the result depends on, so that nothing stale is resumed or reused."""
-    engine, parts = selector.engine, []
+    engine, model, card, parts = selector.engine, selector.model, selector.model.card, []
+    head = repr((card.head.templates, card.head.prompts, card.head.photos)) if card.head else ""
     for pair in selector.pairs:
         parts += [pair.name, pair.given_split, pair.given_source]
     for pair in chain(filter(selector.is_target, selector.pairs), negatives):
         parts += [content_hash(pair.signal), content_hash(pair.baseline)]
     return digest(
         *(version("vicd"), engine.hardware.precision, settings.model_dump_json(), criterion),
-        *(selector.model.behaviour(), repr(selector.targets), *parts),
+        *(model.behaviour(), repr((card.labels, selector.targets)), head, *parts),
     )
 
 
@@ -179,12 +185,12 @@ def _search(task: Task, splits: Splits, job: str) -> Circuit:
     if settings.retain is not None and found.size == graph.total_edges:
         notes.append("No smaller circuit met the goals on validation pairs, so all edges are kept.")
         log.warning(notes[-1])
-    hardware = selector.engine.hardware
+    hardware, head = selector.engine.hardware, selector.model.card.head
     circuit = Circuit(
         selector.model.card,
         selector.targets,
         graph.names(found.mask),
-        used=splits.used,
+        used=splits.used + (head.photos if head else ()),
         scores=found.scores,
         order=order_names(graph, found.order),
         discovery=Discovery(

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option, Typer, echo
 
 import vicd
-from vicd.cli.output import print_json, show_evaluation, show_pairs
+from vicd.cli.output import show_evaluation, show_file, show_pairs
 
 app = Typer(
     help="Find, check and draw the circuit behind a vision transformer's behaviour.",
@@ -17,7 +17,12 @@ app = Typer(
 )
 
 CircuitFile = Annotated[Path, Argument(help="A circuit's JSON file.")]
-PairFolder = Annotated[Path, Argument(help="A folder with signal/ and baseline/.")]
+PairFolder = Annotated[
+    Path, Argument(help="A folder with signal/ and baseline/, or photos if --baselines is given.")
+]
+Baselines = Annotated[
+    Path | None, Option(help="A folder of images with the photos' stems, or ForNet's folder.")
+]
 Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
 Precision = Annotated[str, Option(help="auto, fp32 or bf16.")]
 Memory = Annotated[str | None, Option(help="The most memory to use, such as 6GB.")]
@@ -79,6 +84,14 @@ def discover(
     model: Annotated[str, Option(help="A hub name or a local folder.")],
     target: Annotated[list[str], Option(help="A class name, WordNet id or index. May repeat.")],
     out: Annotated[Path, Option(help="The circuit file to write.")],
+    baselines: Baselines = None,
+    labels: Annotated[
+        Path | None, Option(help="Your classes, in a text, CSV or JSON file.")
+    ] = None,
+    prompts: Annotated[
+        str | None,
+        Option(help='For CLIP: a template such as "a photo of a {}.", or a file of them.'),
+    ] = None,
     method: Annotated[str | None, Option(help=_METHOD)] = None,
     criterion: Annotated[str | None, Option(help="logit, kl or margin.")] = None,
     threshold: Annotated[float | None, Option(help="Remove edges that matter less.")] = None,
@@ -105,8 +118,10 @@ def discover(
     try:
         circuit = vicd.discover(
             model,
-            pairs,
+            vicd.load_pairs(pairs, baselines),
             target,
+            labels=labels,
+            prompts=prompts,
             method=method,
             criterion=criterion,
             threshold=threshold,
@@ -136,6 +151,7 @@ def evaluate(
     circuit: CircuitFile,
     pairs: PairFolder,
     model: Annotated[str | None, Option(help="The circuit's model, if it has moved.")] = None,
+    baselines: Baselines = None,
     all_pairs: Annotated[
         bool, Option("--all-pairs", help="Use every split, less the circuit's own photos.")
     ] = False,
@@ -149,7 +165,7 @@ def evaluate(
     evaluation = vicd.evaluate(
         model,
         circuit,
-        pairs,
+        vicd.load_pairs(pairs, baselines),
         all_pairs=all_pairs,
         paper_filter=paper_filter,
         device=device,
@@ -167,8 +183,15 @@ def report(
     as_json: Json = False,
 ) -> None:
     """Write one offline HTML page about a circuit."""
-    page = vicd.report(circuit, out, force=force)
-    if as_json:
-        print_json({"report": page})
-    else:
-        print(f"Report: {page}")
+    show_file("report", vicd.report(circuit, out, force=force), as_json)
+
+
+@app.command()
+def export(
+    circuit: CircuitFile,
+    out: Annotated[Path, Option(help="A .json for EAP-IG and MIB, a .csv or a .graphml.")],
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Write a circuit for other tools."""
+    show_file("export", vicd.export(circuit, out, force=force), as_json)

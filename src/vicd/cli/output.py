@@ -13,6 +13,13 @@ def print_json(content: Mapping[str, object]) -> None:
     print(json.dumps(content, default=str))
 
 
+def show_file(kind: str, path: object, as_json: bool) -> None:
+    if as_json:
+        print_json({kind: path})
+    else:
+        print(f"{kind.capitalize()}: {path}")
+
+
 def show_evaluation(evaluation: "Evaluation | None", as_json: bool, **files: object) -> None:
     assert evaluation is not None
     if as_json:

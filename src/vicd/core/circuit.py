@@ -2,34 +2,16 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from vicd.core.errors import InputError
 from vicd.core.files import PathLike
-from vicd.core.graph import Graph, Mask
+from vicd.core.graph import Mask
+from vicd.core.model_card import ModelCard
 from vicd.core.ordering import best_edges, led_by, named_order, order_names
 from vicd.core.results import Discovery, Evaluation, Sample, UsedPair
-
-
-@dataclass(frozen=True)
-class ModelCard:
-    """Which model a circuit belongs to, and how that model read its photos."""
-
-    name: str
-    weights: str
-    """A fingerprint of the parameters."""
-    graph: Graph
-    labels: tuple[str, ...] = field(repr=False)
-    preprocessing: Mapping[str, Any] = field(repr=False, hash=False)
-
-    def require_same(self, other: "ModelCard", remedy: str) -> None:
-        if (self.weights, self.graph) != (other.weights, other.graph):
-            raise InputError(
-                f"The circuit was found in {self.name} (weights {self.weights}), but "
-                f"{other.name} has other weights ({other.weights}). {remedy}"
-            )
 
 
 @dataclass(frozen=True, repr=False)
@@ -94,6 +76,11 @@ class Circuit:
 
     def _combine(self, other: Self, edges: set[str]) -> Self:
         self.model.require_same(other.model, "Only circuits of one model can be combined.")
+        if self.model.head and not self.model.has_head_of(other.model):
+            raise InputError(
+                "These circuits were found with different labels, prompts or probes, so their "
+                "classes cannot be matched. Find both with one set of labels, or on one folder."
+            )
         return replace(
             self.with_edges(edges),
             targets=tuple(dict.fromkeys(self.targets + other.targets)),

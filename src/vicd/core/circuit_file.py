@@ -1,20 +1,21 @@
-"""The circuit file: JSON, with pictures in a safetensors file beside it. See docs/formats.md."""
+"""The circuit file: JSON, with its tensors in a safetensors file beside it. See docs/formats.md."""
 
 import json
 import logging
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import safetensors.numpy
 from pydantic import AfterValidator, Field, NonNegativeInt, ValidationError, model_validator
 
-from vicd.core.circuit import Circuit, ModelCard
+from vicd.core.circuit import Circuit
 from vicd.core.errors import InputError, first_problem
 from vicd.core.files import PathLike, digest, write_results
 from vicd.core.graph import Graph
 from vicd.core.labels import Labels
+from vicd.core.model_card import Head, ModelCard
 from vicd.core.results import Discovery, Evaluation, Sample, UsedPair
 from vicd.core.settings import Record
 
@@ -22,6 +23,13 @@ FORMAT = 1
 MAX_BYTES = 100_000_000
 
 log = logging.getLogger(__name__)
+
+
+class _StoredHead(Record):
+    kind: Literal["zero-shot", "probe"]
+    templates: tuple[str, ...] = ()
+    prompts: tuple[tuple[str, ...], ...] = ()
+    scale: float = Field(default=1, gt=0)
 
 
 class _CircuitFile(Record):
@@ -32,6 +40,7 @@ class _CircuitFile(Record):
     weights: str
     layers: int = Field(ge=1, le=256)
     heads: int = Field(ge=1, le=256)
+    width: int | None = Field(default=None, ge=1)
     edges: tuple[Annotated[str, AfterValidator(str.strip)], ...]
     measured: str | None = None
     """A hash of the targets and edges that the figures below describe."""
@@ -44,7 +53,16 @@ class _CircuitFile(Record):
     """A hash of the safetensors file."""
     pairs: tuple[UsedPair, ...]
     preprocessing: dict[str, Any]
+    head: _StoredHead | None = None
     labels: tuple[str, ...]
+    label_ids: tuple[str, ...] = ()
+
+    @model_validator(mode="after")
+    def _one_per_label(self) -> Self:
+        for by_label in (self.label_ids, self.head.prompts if self.head else ()):
+            if len(by_label) not in (0, len(self.labels)):
+                raise ValueError("label_ids and head.prompts need one entry for each label")
+        return self
 
     @model_validator(mode="after")
     def _targets_match(self) -> Self:
@@ -71,9 +89,9 @@ def _subject(circuit: Circuit) -> str:
 def save_circuit(circuit: Circuit, path: PathLike, *, force: bool = False) -> None:
     path, model, names = Path(path), circuit.model, circuit.target_names
     # The JSON goes last: once it exists, the result is complete.
-    contents = {}
-    if circuit.thumbnails is not None:
-        contents[tensors_path(path)] = safetensors.numpy.save({"thumbnails": circuit.thumbnails})
+    arrays = {"thumbnails": circuit.thumbnails, "head": model.head.matrix if model.head else None}
+    present = {name: array for name, array in arrays.items() if array is not None}
+    contents = {tensors_path(path): safetensors.numpy.save(present)} if present else {}
     stored = _CircuitFile(
         format=FORMAT,
         model=model.name,
@@ -82,6 +100,7 @@ def save_circuit(circuit: Circuit, path: PathLike, *, force: bool = False) -> No
         weights=model.weights,
         layers=model.graph.layers,
         heads=model.graph.heads,
+        width=model.width,
         edges=circuit.edges,
         measured=_subject(circuit),
         evaluation=circuit.evaluation,
@@ -92,7 +111,9 @@ def save_circuit(circuit: Circuit, path: PathLike, *, force: bool = False) -> No
         tensors=digest(*contents.values()) if contents else None,
         pairs=circuit.used,
         preprocessing=dict(model.preprocessing),
+        head=_StoredHead.model_validate(vars(model.head)) if model.head else None,
         labels=model.labels,
+        label_ids=model.label_ids,
     )
     contents[path] = (json.dumps(stored.model_dump(mode="json"), indent=1) + "\n").encode()
     write_results(contents, force)
@@ -103,7 +124,14 @@ def load_circuit(path: PathLike) -> Circuit:
     path = Path(path)
     stored = _parse(path)
     graph = Graph(stored.layers, stored.heads)
-    model = ModelCard(stored.model, stored.weights, graph, stored.labels, stored.preprocessing)
+    arrays, head = _arrays(tensors_path(path), stored.tensors), None
+    if stored.head:
+        photos = tuple(pair for pair in stored.pairs if pair.split == "probe")
+        head = Head(**dict(stored.head), photos=photos, matrix=arrays.get("head"))
+    model = ModelCard(
+        *(stored.model, stored.weights, graph, stored.labels, stored.preprocessing),
+        *(stored.width, stored.label_ids, head),
+    )
     try:
         circuit = Circuit(model, stored.target_index, stored.edges, stored.pairs)
         if stored.order and sorted(stored.order) != sorted(graph.names(graph.full())):
@@ -121,7 +149,7 @@ def load_circuit(path: PathLike) -> Circuit:
         discovery=stored.discovery,
         evaluation=stored.evaluation,
         samples=stored.samples,
-        thumbnails=_thumbnails(tensors_path(path), stored.tensors),
+        thumbnails=arrays.get("thumbnails"),
     )
 
 
@@ -147,8 +175,8 @@ def _parse(path: Path) -> _CircuitFile:
         raise InputError(f"{path} is not a valid circuit file. {first_problem(error)}.") from None
 
 
-def _thumbnails(path: Path, expected: str | None) -> np.ndarray | None:
+def _arrays(path: Path, expected: str | None) -> dict[str, np.ndarray]:
     if expected is None or not path.is_file():
-        return None
+        return {}
     content = path.read_bytes()
-    return safetensors.numpy.load(content)["thumbnails"] if digest(content) == expected else None
+    return safetensors.numpy.load(content) if digest(content) == expected else {}

@@ -3,13 +3,15 @@
 import difflib
 import unicodedata
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 from vicd.core.errors import InputError
 
 
-def _key(name: str) -> str:
+def name_key(name: str) -> str:
+    """The same for all spellings of a class's name."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 
@@ -19,6 +21,8 @@ class Labels:
     """One per logit. Commas separate synonyms, as in "garbage truck, dustcart"."""
     ids: tuple[str, ...] = ()
     """WordNet ids, where the classes have them."""
+    aliases: tuple[tuple[str, ...], ...] = ()
+    """Other names of each class. They count only where no class has that name as its own."""
 
     def __len__(self) -> int:
         return len(self.descriptions)
@@ -26,20 +30,22 @@ class Labels:
     def name(self, index: int) -> str:
         return self.descriptions[index].split(",")[0]
 
+    def id(self, index: int) -> str:
+        return self.ids[index] if self.ids else ""
+
     @cached_property
     def _by_key(self) -> dict[str, list[int]]:
-        found = defaultdict(list)
-        for index, description in enumerate(self.descriptions):
-            names = [description, *description.split(","), *self.ids[index : index + 1]]
-            for key in set(map(_key, names)):
-                found[key].append(index)
-        return dict(found)
+        own = (
+            [description, *description.split(","), *filter(None, [self.id(index)])]
+            for index, description in enumerate(self.descriptions)
+        )
+        return _indexed(self.aliases) | _indexed(own)
 
-    def candidates(self, name: str | int) -> list[int]:
+    def candidates(self, name: str | int, numbers: bool = True) -> list[int]:
         """Every class that `name` could mean. A class called "7" goes before index 7."""
         if isinstance(name, str):
-            key = _key(name)
-            if key in self._by_key or not key.isdecimal():
+            key = name_key(name)
+            if key in self._by_key or not (numbers and key.isdecimal()):
                 return self._by_key.get(key, [])
         return [int(name)] if 0 <= int(name) < len(self) else []
 
@@ -49,7 +55,7 @@ class Labels:
             return found[0]
         if found:
             raise InputError(f"{name!r} could mean {self.describe(found)}. Give the index.")
-        near = difflib.get_close_matches(_key(str(name)), self._by_key, n=3, cutoff=0.7)
+        near = difflib.get_close_matches(name_key(str(name)), self._by_key, n=3, cutoff=0.7)
         hint = f"Did you mean {' or '.join(map(repr, near))}? " if near else ""
         raise InputError(
             f"The model has no class {name!r}. {hint}--target takes a name such as "
@@ -58,6 +64,14 @@ class Labels:
 
     def describe(self, indices: list[int]) -> str:
         return " or ".join(
-            f"{index} ({': '.join([*self.ids[index : index + 1], self.descriptions[index]])})"
+            f"{index} ({': '.join(filter(None, [self.id(index), self.descriptions[index]]))})"
             for index in indices
         )
+
+
+def _indexed(names_by_class: Iterable[Iterable[str]]) -> dict[str, list[int]]:
+    found = defaultdict(list)
+    for index, names in enumerate(names_by_class):
+        for key in set(map(name_key, names)):
+            found[key].append(index)
+    return dict(found)

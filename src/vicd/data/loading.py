@@ -9,26 +9,30 @@ from PIL import Image
 from torch import Tensor
 from torch.utils.data import Dataset, IterableDataset
 
-from vicd.core.errors import InputError, first_few
+from vicd.core.errors import InputError
 from vicd.core.files import PathLike
-from vicd.data import pair_table
+from vicd.data.folders import from_pair_folder, from_two_folders
 from vicd.data.pairs import Pair, Pairs, Side, parse_split
-from vicd.data.photos import list_photos
 
 PairSource: TypeAlias = Pairs | PathLike | Dataset[Any] | Iterable[Sequence[Any]]
 
-NOTE_FILE = "caveat.txt"
 
-
-def load_pairs(source: PairSource) -> Pairs:
+def load_pairs(source: PairSource, baselines: PathLike | None = None) -> Pairs:
     """Load a pair folder, or a `Dataset` or iterable of `(signal, baseline, class[, split])`.
 
     A side is a path, a PIL image, or a tensor that is already preprocessed for the model.
+
+    Args:
+        baselines: A folder of images with the stems of the photos in `source`, or ForNet's folder.
     """
+    if baselines is not None:
+        if not isinstance(source, str | os.PathLike):
+            raise InputError("baselines goes with a folder of photos.")
+        return from_two_folders(Path(source), Path(baselines))
     if isinstance(source, Pairs):
         return source
     if isinstance(source, str | os.PathLike):
-        return _from_folder(Path(source))
+        return from_pair_folder(Path(source))
     items: Any = source
     if isinstance(source, Dataset) and not isinstance(source, IterableDataset):
         items = map(source.__getitem__, range(len(items)))
@@ -58,51 +62,3 @@ def _side(value: object, where: str) -> Side:
     if isinstance(value, Image.Image) or (isinstance(value, Tensor) and value.is_floating_point()):
         return value
     raise InputError(f"{where} has a side that is not a path, a PIL image or a float tensor.")
-
-
-def _from_folder(root: Path) -> Pairs:
-    if not (root / "signal").is_dir() or not (root / "baseline").is_dir():
-        raise InputError(
-            f"{root} is not a pair folder: it needs signal/ and baseline/. "
-            "Make one from photos with `vicd pairs PHOTOS --out PAIRS`."
-        )
-    signals, baselines = _by_name(root / "signal"), _by_name(root / "baseline")
-    if alone := sorted(signals.keys() ^ baselines.keys()):
-        paths = [signals.get(name) or baselines[name] for name in alone]
-        raise InputError(
-            f"These have no image of the same class and stem on the other side: "
-            f"{first_few(paths)}. Add the missing sides, or remove these."
-        )
-    if not signals:
-        raise InputError(f"{root / 'signal'} holds no images. Make some with `vicd pairs`.")
-
-    table = root / pair_table.FILE_NAME
-    rows = pair_table.read_table(table)
-    # Rows outlive pairs that were deleted. Beside a pair with no row, a typo is more likely.
-    if (stray := rows.keys() - signals.keys()) and (unlisted := signals.keys() - rows.keys()):
-        raise InputError(
-            f"{table} lists {first_few([repr(name) for name in sorted(stray)])}, which the folder "
-            f"lacks, and has no row for {first_few(sorted(unlisted))}. Correct or remove those "
-            "rows. A pair is written <class>/<stem>, with no extension."
-        )
-    pairs = []
-    for name, signal in signals.items():
-        label, stem = name.split("/", 1) if "/" in name else ("", name)
-        source, split = (rows.get(name, {}).get(column, "") for column in ("source", "split"))
-        pairs.append(Pair(label, stem, signal, baselines[name], source, split))
-    note = root / NOTE_FILE
-    notes = (note.read_text(encoding="utf-8", errors="replace").strip(),) if note.exists() else ()
-    return Pairs(tuple(pairs), str(root), notes)
-
-
-def _by_name(folder: Path) -> dict[str, Path]:
-    found: dict[str, Path] = {}
-    for path in list_photos(folder):
-        name = pair_table.pair_key(path.with_suffix("").as_posix())
-        if name in found:
-            raise InputError(
-                f"{found[name]} and {folder / path} have one stem, and pairs are matched by stem. "
-                "Rename or remove one."
-            )
-        found[name] = folder / path
-    return found

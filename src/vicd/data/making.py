@@ -15,9 +15,11 @@ from vicd.core.files import digest
 from vicd.core.progress import progress_bar
 from vicd.core.results import describe_counts
 from vicd.data.contact_sheet import write_contact_sheet
-from vicd.data.inpainting import Hole
+from vicd.data.inpainting import Hole, inpaint
+from vicd.data.layout import Layout
 from vicd.data.masks import MaskFolder, Segmenter, read_mask, with_margin
-from vicd.data.pair_folder import PARTS, SPLIT_FOLDERS, Job, PairFolder
+from vicd.data.own_functions import OwnInpainter, OwnSegmenter
+from vicd.data.pair_folder import PARTS, Job, PairFolder
 from vicd.data.pair_table import pair_key
 from vicd.data.pairs import content_hash
 from vicd.data.photos import PhotoError, list_photos, read_photo
@@ -43,6 +45,7 @@ def make_pair_folder(
     photos: Path,
     out: Path,
     finder: Segmenter | Path,
+    inpainter: OwnInpainter | None,
     *,
     limit: int | None,
     force: bool,
@@ -55,7 +58,7 @@ def make_pair_folder(
     jobs, errors = [], []
     for name, source in _first_of_each_class(photos, sources, limit):
         try:
-            jobs.append(_job(name, photos, source, place, objects))
+            jobs.append(_job(name, photos, source, place, objects, inpainter))
         except PhotoError as error:
             errors.append(error)
 
@@ -76,7 +79,8 @@ def make_pair_folder(
             todo.append(job)
         else:
             folder.note_move(job)
-    errors += _make(todo, folder, None if isinstance(finder, Path) else finder, batch_size)
+    segmenter = None if isinstance(finder, Path) else finder
+    errors += _make(todo, folder, segmenter, inpainter, batch_size)
     for problem in errors:
         log.warning("Skipped, %s", problem)
     skipped = Counter(problem.reason for problem in errors)
@@ -109,10 +113,9 @@ def _first_of_each_class(
     photos: Path, sources: Sequence[Path], limit: int | None
 ) -> list[tuple[str, Path]]:
     """Each photo with the name that its pair would like."""
-    by_class = defaultdict(list)
+    by_class, layout = defaultdict(list), Layout(sources)
     for source in sources:
-        folders = [name for name in source.parts[:-1] if name.casefold() not in SPLIT_FOLDERS]
-        label = folders[0] if folders else photos.resolve().name
+        label = layout.place(source).label or photos.resolve().name
         by_class[label].append((f"{_portable(label)}/{_portable(source.stem)}", source))
     return [named for members in by_class.values() for named in members[:limit]]
 
@@ -123,13 +126,21 @@ def _portable(name: str) -> str:
     return pair_key(text).lstrip(". ") or "_"
 
 
-def _job(name: str, photos: Path, source: Path, place: str, objects: MaskFolder | Segmenter) -> Job:
+def _job(
+    name: str,
+    photos: Path,
+    source: Path,
+    place: str,
+    objects: MaskFolder | Segmenter,
+    inpainter: OwnInpainter | None,
+) -> Job:
     photo, mask = content_hash(photos / source), None
     if isinstance(objects, MaskFolder):
         outline = content_hash(mask := objects.find(source))
     else:
         outline = objects.recipe
-    stamp = Stamp(place, source.as_posix(), photo, digest(_RECIPE_VERSION, photo, outline))
+    recipe = digest(_RECIPE_VERSION, photo, outline, *([inpainter.recipe] if inpainter else []))
+    stamp = Stamp(place, source.as_posix(), photo, recipe)
     return Job(name, photos / source, mask, stamp)
 
 
@@ -151,7 +162,11 @@ def _tidy_orphans(
 
 
 def _make(
-    jobs: list[Job], folder: PairFolder, segmenter: Segmenter | None, batch_size: int
+    jobs: list[Job],
+    folder: PairFolder,
+    segmenter: Segmenter | None,
+    inpainter: OwnInpainter | None,
+    batch_size: int,
 ) -> list[PhotoError]:
     errors = []
 
@@ -164,7 +179,8 @@ def _make(
             return None
 
     def finish(job: Job, photo: Image.Image, mask: Hole) -> None:
-        folder.write(job, photo, mask if job.mask else with_margin(mask))
+        as_given = job.mask or isinstance(segmenter, OwnSegmenter)
+        folder.write(job, photo, mask if as_given else with_margin(mask), inpainter or inpaint)
 
     with (
         ThreadPoolExecutor(torch.get_num_threads()) as pool,
@@ -174,6 +190,7 @@ def _make(
             batch = jobs[start : start + batch_size]
             if loaded := list(filter(None, pool.map(read, batch))):
                 readable, photos, masks = zip(*loaded, strict=True)
-                list(pool.map(finish, readable, photos, segmenter(photos) if segmenter else masks))
+                each = map if inpainter else pool.map  # The user's code may not bear threads.
+                list(each(finish, readable, photos, segmenter(photos) if segmenter else masks))
             bar.update(len(batch))
     return errors

@@ -74,10 +74,14 @@ class MaskFolder:
 
 
 def read_mask(path: Path, size: tuple[int, int]) -> Hole:
-    """The object is what is opaque in a cut-out, and otherwise what is not black."""
     image = read_image(path)
     if not math.isclose(image.width / image.height, size[0] / size[1], rel_tol=0.02):
         raise PhotoError("mask of another shape", f"{path} is {image.width} × {image.height}")
+    return as_hole(image, size)
+
+
+def as_hole(image: Image.Image, size: tuple[int, int]) -> Hole:
+    """The object is what is opaque in a cut-out, and otherwise what is not black."""
     channels = np.asarray(image.convert("RGBA"))
     alpha = channels[..., 3]
     values = alpha if alpha.min() < alpha.max() else channels[..., :3].max(axis=-1)

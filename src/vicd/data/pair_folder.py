@@ -1,23 +1,25 @@
 """A pair folder that is being written: which pair belongs to which photo, and what is current."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeAlias
 
 from PIL import Image
 
 from vicd.core.files import digest
 from vicd.data import pair_table
-from vicd.data.inpainting import Hole, inpaint
+from vicd.data.inpainting import Hole
+from vicd.data.layout import Layout
 from vicd.data.masks import rejection
 from vicd.data.pairs import split_by_hash
 from vicd.data.photos import list_photos, read_image
 from vicd.data.stamps import Stamp, read_stamp, write_stamped
 
+Inpainter: TypeAlias = Callable[[Image.Image, Hole], Image.Image]
+
 PARTS = ("masks", "baseline", "signal")  # The first one's stamp says whose a pair is.
-SPLIT_FOLDERS = {"train": "", "val": "test", "valid": "test", "validation": "test", "test": "test"}
-"""What a data set holds out stays held out. Its training photos are split by hash."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ class PairFolder:
             return parts["masks"].rejection
         return None
 
-    def write(self, job: Job, photo: Image.Image, mask: Hole) -> None:
+    def write(self, job: Job, photo: Image.Image, mask: Hole, inpaint: Inpainter) -> None:
         stamp = replace(job.stamp, rejection=rejection(mask))
         images = {"masks": Image.fromarray(mask)}
         if not stamp.rejection:
@@ -115,11 +117,10 @@ class PairFolder:
     def write_table(self) -> None:
         """Add rows for new pairs. Rows that exist may hold the user's edits, and stay."""
         images = {pair_table.pair_key(name) for name in self._foreign}
-        new = {}
+        new, layout = {}, Layout([Path(stamp.source) for stamp in self.owners().values()])
         for name, parts in sorted(self._stamps.items()):
             if stamp := parts.get("signal"):
-                top = Path(stamp.source).parts[0].casefold()
-                split = SPLIT_FOLDERS.get(top) or split_by_hash(stamp.photo)
+                split = layout.place(Path(stamp.source)).split or split_by_hash(stamp.photo)
                 row = {"pair": name, "source": stamp.source, "split": split}
                 new[pair_table.pair_key(name)] = row
         kept = {key: row for key, row in self._rows.items() if key in new or key in images}

@@ -12,10 +12,10 @@ from torch import Tensor
 
 from vicd.core.errors import InputError
 from vicd.core.files import digest
-from vicd.data.photos import as_rgb, read_photo, reading
+from vicd.data.photos import File, as_rgb, read_photo, reading
 from vicd.data.stamps import read_stamp
 
-Side: TypeAlias = Path | Image.Image | Tensor
+Side: TypeAlias = File | Image.Image | Tensor
 
 _SPLIT_NAMES = {
     **dict.fromkeys(["mining", "train", "training"], "mining"),
@@ -37,7 +37,7 @@ def parse_split(name: str, where: str) -> str:
 
 
 def content_hash(side: Side) -> str:
-    if isinstance(side, Path):
+    if isinstance(side, File):
         with reading(side):
             return digest(side.read_bytes())
     if isinstance(side, Tensor):
@@ -75,7 +75,7 @@ class Pair:
 
 
 def _decode(side: Side) -> Image.Image | Tensor:
-    if isinstance(side, Path):
+    if isinstance(side, File):
         return read_photo(side)
     return side if isinstance(side, Tensor) else as_rgb(side)
 

@@ -1,23 +1,29 @@
 """Finding and decoding photos as people really save them."""
 
 import os
+import zipfile
+import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pillow_heif
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from vicd.core.errors import InputError, first_line
 
 pillow_heif.register_heif_opener()
+
+File: TypeAlias = Path | zipfile.Path
 
 MAX_PIXELS = 80_000_000
 _SUFFIXES = {
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif"),
     *(".avif", ".heic", ".heif", ".ppm", ".pgm"),
 }
+_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
 
 
 class PhotoError(InputError):
@@ -26,6 +32,16 @@ class PhotoError(InputError):
     def __init__(self, reason: str, detail: str) -> None:
         super().__init__(f"{reason}: {detail}")
         self.reason = reason
+
+
+def is_photo(name: str) -> bool:
+    """For a path with forward slashes."""
+    _, dot, suffix = name.rpartition(".")
+    return dot + suffix.lower() in _SUFFIXES and not any(map(_is_clutter, name.split("/")))
+
+
+def _is_clutter(name: str) -> bool:
+    return name.startswith((".", "__MACOSX"))
 
 
 def list_photos(root: Path, skip: Collection[Path] = ()) -> list[Path]:
@@ -38,30 +54,31 @@ def list_photos(root: Path, skip: Collection[Path] = ()) -> list[Path]:
         subfolders[:] = [
             name
             for name in sorted(subfolders)
-            if not name.startswith((".", "__MACOSX")) and (here / name).resolve() not in visited
+            if not _is_clutter(name) and (here / name).resolve() not in visited
         ]
         inside = here.relative_to(root)
-        found += [inside / name for name in names if not name.startswith(".")]
-    return sorted(path for path in found if path.suffix.lower() in _SUFFIXES)
+        found += [inside / name for name in names if is_photo(name)]
+    return sorted(found, key=lambda path: path.parts)
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
+def reading(path: File) -> Iterator[None]:
     try:
         yield
     except Image.DecompressionBombError:
         raise _too_large(path) from None
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
-        raise PhotoError("unreadable", f"{path} ({first_line(error)})") from None
+    except _DAMAGE as error:
+        why = "not an image" if isinstance(error, UnidentifiedImageError) else first_line(error)
+        raise PhotoError("unreadable", f"{path} ({why})") from None
 
 
-def _too_large(path: Path) -> PhotoError:
+def _too_large(path: File) -> PhotoError:
     return PhotoError(f"over {MAX_PIXELS // 10**6} megapixels", str(path))
 
 
-def read_image(path: Path, short_side: int | None = None) -> Image.Image:
-    """An upright image in its own mode. With `short_side`, a JPEG may be decoded smaller."""
-    with reading(path), Image.open(path) as image:
+def read_image(path: File, short_side: int | None = None, upright: bool = True) -> Image.Image:
+    """An image in its own mode. With `short_side`, a JPEG may be decoded smaller."""
+    with reading(path), path.open("rb") as stream, Image.open(stream) as image:
         if image.width * image.height > MAX_PIXELS:
             raise _too_large(path)
         if short_side:
@@ -69,11 +86,12 @@ def read_image(path: Path, short_side: int | None = None) -> Image.Image:
         image.load()
         # Broken EXIF raises all kinds of errors, and leaves the pixels sound.
         with suppress(Exception):
-            ImageOps.exif_transpose(image, in_place=True)
+            if upright:
+                ImageOps.exif_transpose(image, in_place=True)
         return image.copy()
 
 
-def read_photo(path: Path, short_side: int | None = None) -> Image.Image:
+def read_photo(path: File, short_side: int | None = None) -> Image.Image:
     """An upright RGB photo, scaled down to `short_side` if it is larger."""
     photo = as_rgb(read_image(path, short_side))
     if short_side and min(photo.size) > short_side:

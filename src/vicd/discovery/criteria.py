@@ -32,6 +32,15 @@ def margin(logits: Logits, targets: Targets, full: Logits) -> Scores:
 CRITERIA: dict[str, Criterion] = {"logit": logit, "kl": kl, "margin": margin}
 
 
+def on_cosines(criterion: Criterion, scale: float) -> Criterion:
+    """For CLIP, the paper's two criteria and their thresholds leave out the logit scale."""
+    if scale == 1 or criterion not in (logit, kl):
+        return criterion
+    return lambda logits, targets, full: criterion(
+        logits.double() / scale, targets, full.double() / scale
+    )
+
+
 def fingerprint(
     criterion: Criterion, classes: Sequence[int], labels: int, differentiable: bool
 ) -> str:

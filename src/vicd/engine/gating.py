@@ -40,7 +40,7 @@ class GatedModel:
                 stacked = torch.stack([source.projection(head).T for head in heads])
                 self._projections[step.receiver] = stacked.to(dtype)
         # Fresh tables on each call would cost more in page faults than the sums do.
-        row = vit.embedding.positions.to(dtype).expand(batch_size, -1, -1)
+        row = vit.embedding.blank.to(dtype).expand(batch_size, -1, -1)
         self._changes = row.new_zeros(len(self._senders), *row.shape)
         self._pulls = row.new_zeros(len(self._receivers), *row.shape)
 

@@ -87,11 +87,12 @@ class FastAttention(Attention):
             FastLinear(key_value[0].flatten(0, 2), key_value[1].flatten(), dtype),
             FastLinear(columns, source.out.get_parameter("bias"), dtype),
             len(heads),
+            source.scoring and source.scoring.of_heads(chosen, dtype),
         )
         (self._to_keys, self._to_values), (_, self._value_bias) = key_value
 
     def forward(self, stream: Stream, tokens: slice = ALL_TOKENS) -> Sequence[Output]:
-        if stream[:, tokens].shape[1] > 1:
+        if stream[:, tokens].shape[1] > 1 or self.scoring is not None:
             return super().forward(stream, tokens)
         # For one query, projecting it back is far cheaper than projecting every token forward.
         # The key bias adds the same to all of its scores, which the softmax ignores.
@@ -102,12 +103,12 @@ class FastAttention(Attention):
         outputs = torch.einsum("bhw,hdw->bhd", gathered, self._to_values) + self._value_bias
         return outputs.split(1, dim=1)
 
-    def attend(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+    def attend(self, queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None) -> Tensor:
         if not queries.is_cpu or queries.dtype != torch.bfloat16:
-            return super().attend(queries, keys, values)
+            return super().attend(queries, keys, values, bias)
         # Half the time of torch's fused kernel on a CPU, with about the same rounding error.
         scores = (queries.contiguous() * queries.shape[-1] ** -0.5) @ keys.contiguous().mT
-        return scores.softmax(dim=-1) @ values.contiguous()
+        return (scores if bias is None else scores.add_(bias)).softmax(dim=-1) @ values.contiguous()
 
 
 def fast_mlp(source: MLP, dtype: torch.dtype) -> MLP:

@@ -23,7 +23,7 @@ class Footprint:
         self._hardware, graph = hardware, vit.graph
         stream = 4 * vit.tokens * vit.width
         output = stream * hardware.dtype.itemsize // 4
-        self._weights = hardware.dtype.itemsize * sum(p.numel() for p in vit.parameters())
+        self._weights = hardware.dtype.itemsize * sum(t.numel() for t in vit.state_dict().values())
         # The baseline's outputs, then per sublayer either a change (upstream) or a stream.
         self._kept_per_pair = graph.logits * (output + stream) + 4 * stream
         scratch = 16 * stream + 8 * graph.heads * vit.tokens**2

@@ -60,6 +60,13 @@ class Engine:
         ]
         self._partial: dict[int, tuple[list[int], Attention]] = {}
 
+    def forward(self, pixels: Pixels) -> Logits:
+        """The model as it is."""
+        stream = self.vit.embedding(pixels.to(self.hardware.device))
+        for sublayer in self.sublayers:
+            stream = stream + sublayer.write(sublayer(stream))
+        return self.vit.readout(stream[:, self.vit.readout.tokens])
+
     def load(self, signal: Pixels, baseline: Pixels) -> tuple[Batch, dict[int, Stream]]:
         """Run the baseline side. Returns the batch, and each receiver's baseline stream."""
         embedded = self.vit.embedding(baseline.to(self.hardware.device))

@@ -1,125 +1,195 @@
-"""transformers' `ViTForImageClassification`."""
+"""transformers' ViT, DeiT, BEiT, DINOv2, DINOv3, CLIP and SigLIP, with or without a head."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
-import torch
-from torch import nn
+import numpy as np
+import torch.nn.functional as F
+from torch import Tensor, nn
 
-from vicd.core.errors import InputError, first_few
+from vicd.core.errors import InputError
 from vicd.core.labels import Labels
-from vicd.models.library import Preprocessing, does_not_fit, imagenet_labels, require_only
-from vicd.models.vit import MLP, Attention, Embedding, Logits, Pixels, Readout, ViT, linear
+from vicd.models import parts
+from vicd.models.checkpoints import TRANSFORMERS_FAMILIES, guarded, has_file
+from vicd.models.layers import Mean, UnitLength
+from vicd.models.library import Preprocessing, TextTower
+from vicd.models.parts import Call, part
+from vicd.models.refusals import require_known, unknown_design
+from vicd.models.vit import ALL_TOKENS, CLASS_TOKEN, MLP, Attention, Embedding, Pixels, Readout, ViT
 
+PACKAGE = "transformers"
+
+_BLOCKS = (
+    *("ViTLayer", "DeiTLayer", "BeitLayer", "CLIPEncoderLayer", "SiglipEncoderLayer"),
+    *("Dinov2Layer", "Dinov2WithRegistersLayer", "DINOv3ViTLayer"),
+)
+# The families name the same parts differently.
+_FIRST_NORM = ("layernorm_before", "norm1", "layer_norm1")
+_SECOND_NORM = ("layernorm_after", "norm2", "layer_norm2")
+_ATTENTION, _OUT = ("attention", "self_attn"), ("o_proj", "out_proj")
+_EXPAND, _CONTRACT = ("gate_proj", "up_proj", "fc1"), ("down_proj", "fc2")
+_ACTIVATION = ("activation_fn", "act_fn")
 _BLOCK_PARTS = {
-    *("layernorm_before", "attention", *(f"attention.{letter}_proj" for letter in "qkvo")),
-    *("layernorm_after", "mlp", "mlp.fc1", "mlp.activation_fn", "mlp.fc2"),
+    *(*_FIRST_NORM, *_SECOND_NORM, *_ATTENTION, "mlp"),
+    *(f"{kind}.{name}" for kind in _ATTENTION for name in ("q_proj", "k_proj", "v_proj", *_OUT)),
+    *(f"mlp.{name}" for name in (*_EXPAND, *_ACTIVATION, *_CONTRACT)),
+    *("layer_scale1", "layer_scale2", "drop_path", "relative_position_bias"),
 }
+_PATCHES = slice(1, None)
 
 
-@contextmanager
-def quietly() -> Iterator[None]:
-    """Hide transformers' bars and load reports: what they warn of is an error here."""
-    from transformers.utils import logging
-
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(verbosity)
-        if bars:
-            logging.enable_progress_bar()
+def _tower(module: Any) -> Any:
+    return module if hasattr(module, "embeddings") else part(module, "vision_model", "base_model")
 
 
-def reads(config: Mapping[str, Any]) -> bool:
-    return config.get("model_type") == "vit"
+def _blocks(module: Any) -> Any:
+    return part(_tower(module), "layers", "encoder.layer", "encoder.layers", "model.layer")
 
 
-def load(name: str) -> nn.Module:
-    from transformers import ViTForImageClassification
-
-    with quietly():
-        module, report = ViTForImageClassification.from_pretrained(
-            name, dtype=torch.float32, output_loading_info=True
-        )
-    if missing := sorted(report["missing_keys"]):
-        raise InputError(
-            f"{name} has no weights for {first_few(missing)}. vicd needs a trained classifier."
-        )
-    return module
+def _patches(module: Any) -> nn.Conv2d:
+    return next(m for m in _tower(module).embeddings.modules() if isinstance(m, nn.Conv2d))
 
 
-def owns(module: nn.Module) -> bool:
-    return any(kind.__module__.startswith("transformers.") for kind in type(module).__mro__)
+def _family(module: Any) -> str:
+    return module.config.model_type.removesuffix("_vision_model")
 
 
-def convert(module: Any) -> ViT:
-    from transformers import ViTForImageClassification
+def check(module: Any) -> None:
+    names = {kind.__name__ for kind in type(module).__mro__}
+    if not any(names.intersection(family) for family in TRANSFORMERS_FAMILIES.values()):
+        raise unknown_design(module, "it is not a classifier or backbone that vicd knows")
+    for block in _blocks(module):
+        require_known(module, block, _BLOCKS, _BLOCK_PARTS)
 
-    if not isinstance(module, ViTForImageClassification):
-        raise does_not_fit(module, "it is not a ViTForImageClassification")
-    if module.config.num_labels == 0:
-        raise does_not_fit(module, "it has no classifier")
+
+def input_shape(module: Any) -> Sequence[int]:
+    size = np.broadcast_to(_tower(module).config.image_size, 2).tolist()
+    return _patches(module).in_channels, *size
+
+
+def convert(module: Any, blank: Pixels) -> ViT:
+    blocks, norm = _blocks(module), part(_tower(module), "pre_layrnorm")
+    watched = [norm or blocks[0], *(part(block, *_ATTENTION) for block in blocks)]
+    first, *calls = parts.calls(lambda: output(module, blank), watched)
     sublayers: list[Attention | MLP] = []
-    for block in module.vit.layers:
-        require_only(module, block, _BLOCK_PARTS)
-        sublayers += [_attention(block), _mlp(block)]
-    source = module.vit.embeddings
-    patches = source.patch_embeddings.projection
-    embedding = Embedding(patches, source.cls_token, source.position_embeddings, nn.Identity())
-    readout = Readout(slice(0, 1), module.vit.layernorm, module.classifier)
-    return ViT(tuple(source.image_size), embedding, sublayers, readout)
+    for block, call in zip(blocks, calls, strict=True):
+        sublayers += [_attention(block, call), _mlp(block)]
+    embedding = Embedding(_patches(module), first.stream, norm or nn.Identity())
+    return ViT(blank.shape[2:], embedding, sublayers, _readout(module))
 
 
-def _attention(block: Any) -> Attention:
-    source = block.attention
-    query, key, value, out = (
-        linear(layer.weight, layer.bias)
-        for layer in (source.q_proj, source.k_proj, source.v_proj, source.o_proj)
+def _attention(block: Any, call: Call) -> Attention:
+    source = part(block, *_ATTENTION)
+    return parts.attention(
+        part(block, *_FIRST_NORM),
+        parts.stacked(source.q_proj, source.k_proj, source.v_proj),
+        part(source, *_OUT),
+        part(source, "num_attention_heads", "num_heads"),
+        part(block, "layer_scale1.lambda1", "lambda_1"),
+        parts.scoring(
+            call.stream.shape[1],
+            cos_sin=call.options.get("position_embeddings"),
+            bias=call.options.get("attention_mask"),  # This is how BEiT hands its bias on.
+        ),
     )
-    key_value = linear(torch.cat([key.weight, value.weight]), torch.cat([key.bias, value.bias]))
-    return Attention(block.layernorm_before, query, key_value, out, source.num_attention_heads)
 
 
 def _mlp(block: Any) -> MLP:
-    from transformers.activations import GELUActivation
+    return parts.mlp(
+        part(block, *_SECOND_NORM),
+        parts.stacked(*filter(None, (part(block.mlp, name) for name in _EXPAND))),
+        part(block.mlp, *_ACTIVATION),
+        part(block.mlp, *_CONTRACT),
+        part(block, "layer_scale2.lambda1", "lambda_2"),
+    )
 
-    activation = block.mlp.activation_fn
-    if type(activation) is GELUActivation:
-        activation = nn.GELU()  # The same function, in the form that the engine can fuse.
-    return MLP(block.layernorm_after, nn.Sequential(block.mlp.fc1, activation, block.mlp.fc2))
+
+def _readout(module: Any) -> Readout:
+    tower, family, head = _tower(module), _family(module), part(module, "classifier")
+    norm = part(tower, "layernorm", "norm", "post_layernorm")
+    if hasattr(module, "distillation_classifier"):
+        return parts.distilled(norm, module.cls_classifier, module.distillation_classifier)
+    if family.startswith("dinov2") and head:
+        patches = slice(1 + getattr(module.config, "num_register_tokens", 0), None)
+        return Readout(ALL_TOKENS, [norm, Mean(CLASS_TOKEN, patches)], head)
+    if family == "clip" and head:
+        return Readout(_PATCHES, [Mean()], head)
+
+    if family == "beit" and module.config.use_mean_pooling:
+        tokens, pool = _PATCHES, [Mean(), head and tower.pooler.layernorm]
+    elif family == "siglip":
+        tokens, pool = ALL_TOKENS, [norm, (not head and part(tower, "head")) or Mean()]
+    else:
+        tokens, pool = CLASS_TOKEN, [norm, Mean(), part(module, "visual_projection")]
+    pool += [UnitLength()] if hasattr(module, "text_model") else []
+    return Readout(tokens, list(filter(None, pool)), head)
 
 
-def logits(module: Any, pixels: Pixels) -> Logits:
-    return module(pixels, return_dict=True).logits
+def output(module: Any, pixels: Pixels) -> Tensor:
+    family, options = _family(module), {"return_dict": True}
+    if family in ("vit", "deit", "clip", "siglip"):  # The others adapt to any size unasked.
+        options["interpolate_pos_encoding"] = pixels.shape[1:] != input_shape(module)
+    if hasattr(module, "text_model"):
+        features = module.get_image_features(pixels, **options).pooler_output
+        return F.normalize(features, dim=-1)
+    result = module(pixels, **options)
+    pooled = ["pooler_output"] if family in ("clip", "siglip") else []
+    for key in ("logits", "image_embeds", *pooled):
+        if key in result:
+            return result[key]
+    tokens = _PATCHES if getattr(module.config, "use_mean_pooling", False) else CLASS_TOKEN
+    return result.last_hidden_state[:, ALL_TOKENS if family == "siglip" else tokens].mean(dim=1)
 
 
 def preprocessing(module: Any) -> Preprocessing | None:
     from transformers import AutoImageProcessor
 
-    if not module.name_or_path:
+    name = module.name_or_path
+    files = ("preprocessor_config.json", "processor_config.json")
+    if not name or not any(has_file(name, file) for file in files):
         return None
-    try:
-        with quietly():
-            processor = AutoImageProcessor.from_pretrained(
-                module.name_or_path, trust_remote_code=False
-            )
-    except OSError:
-        return None
+    with guarded(f"the image processor of {name}"):
+        processor = AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
     return Preprocessing(
         lambda photo: processor(photo, return_tensors="pt")["pixel_values"][0], processor.to_dict()
     )
 
 
-def labels(module: Any) -> Labels | None:
+def labels(module: Any) -> Labels:
     names = module.config.id2label
-    own = Labels(tuple(str(names[index]) for index in sorted(names)))
-    if len(own) == 1000:
-        # Checkpoints spell ImageNet's names in slightly different ways, and leave out the ids.
-        imagenet = imagenet_labels()
-        if sum(index in imagenet.candidates(own.name(index)) for index in range(1000)) > 900:
-            return Labels(own.descriptions, imagenet.ids)
-    return own
+    return Labels(tuple(str(names[index]) for index in sorted(names)))
+
+
+def text_tower(module: Any, checkpoint: str | None) -> TextTower | None:
+    if not hasattr(module, "text_model"):
+        return None
+    return TextTower(module, partial(_tokenizer, module.name_or_path), partial(_embed, module))
+
+
+def _tokenizer(name: str) -> Any:
+    from transformers import AutoTokenizer
+
+    if name:
+        with guarded(f"the tokenizer of {name}"):
+            tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        # Without its files, transformers makes up a tokenizer that knows no word.
+        if len(tokenizer) > len(tokenizer.all_special_ids):
+            return tokenizer
+    raise InputError(
+        f"{name or 'This model'} has no tokenizer. Save it in the model's folder, or call "
+        "load_model(module, tokenizer=...)."
+    )
+
+
+def _embed(module: Any, tokenizer: Any, texts: Sequence[str]) -> Tensor:
+    tokens = tokenizer(
+        list(texts),
+        # SigLIP reads the last position, and was trained at full length.
+        padding="max_length" if _family(module) == "siglip" else "longest",
+        max_length=module.config.text_config.max_position_embeddings,
+        truncation=True,
+        return_tensors="pt",
+    ).to(module.device)
+    mask = tokens.get("attention_mask")
+    return module.get_text_features(tokens["input_ids"], mask, return_dict=True).pooler_output

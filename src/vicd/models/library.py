@@ -1,15 +1,16 @@
-"""What vicd needs from a model library, and what the converters share."""
+"""What vicd needs from a model library."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol
 
+from jaxtyping import Float
 from PIL import Image
 from torch import Tensor, nn
 
-from vicd.core.errors import InputError
 from vicd.core.labels import Labels
-from vicd.models.vit import Logits, Pixels, ViT
+from vicd.models.vit import Pixels, ViT
 
 
 @dataclass(frozen=True)
@@ -18,43 +19,39 @@ class Preprocessing:
     description: Mapping[str, Any]
 
 
+@dataclass(frozen=True)
+class TextTower:
+    module: nn.Module
+    """The whole source model, with its `logit_scale` and perhaps a `logit_bias`."""
+    load_tokenizer: Callable[[], Any]
+    embed: Callable[[Any, Sequence[str]], Float[Tensor, "text feature"]]
+    """From a tokenizer and texts, on whichever device the module is."""
+
+
 class Library(Protocol):
     """One module per library implements this. `loading.LIBRARIES` lists them."""
 
-    def reads(self, config: Mapping[str, Any]) -> bool:
-        """Whether a checkpoint's config.json is this library's."""
+    PACKAGE: str
 
-    def load(self, name: str) -> nn.Module:
-        """The module of a hub name or folder, with every weight taken from the checkpoint."""
+    def check(self, module: Any) -> None:
+        """Refuse a model that does not fit. The functions below get only those that do."""
 
-    def owns(self, module: nn.Module) -> bool: ...
+    def input_shape(self, module: Any) -> Sequence[int]:
+        """The one that it was built for. Its preprocessing may give another."""
 
-    def convert(self, module: Any) -> ViT: ...
+    def convert(self, module: Any, blank: Pixels) -> ViT:
+        """For images of the shape of `blank`, which is all zeros."""
 
-    def logits(self, module: Any, pixels: Pixels) -> Logits: ...
+    def output(self, module: Any, pixels: Pixels) -> Tensor:
+        """Its own logits, or its features if it has no classifier."""
 
     def preprocessing(self, module: Any) -> Preprocessing | None: ...
 
     def labels(self, module: Any) -> Labels | None: ...
 
-
-def does_not_fit(module: nn.Module, reason: str) -> InputError:
-    return InputError(
-        f"vicd cannot use this {type(module).__name__}: {reason}. "
-        "It takes plain ViT classifiers from transformers or timm."
-    )
+    def text_tower(self, module: Any, checkpoint: str | None) -> TextTower | None: ...
 
 
-def require_only(module: nn.Module, block: nn.Module, known: set[str]) -> None:
-    """Refuse a block with a part that the converter would silently leave out."""
-    for name, part in block.named_modules():
-        if name and name not in known and not isinstance(part, nn.Identity | nn.Dropout):
-            raise does_not_fit(module, f"its blocks have a {name} ({type(part).__name__})")
-
-
-def imagenet_labels(subset: str = "imagenet-1k") -> Labels:
-    from timm.data import ImageNetInfo
-
-    info = ImageNetInfo(subset)
-    descriptions = info.label_descriptions(detailed=False)
-    return Labels(tuple(descriptions), tuple(info.label_names()))
+def with_scheme(name: str) -> str:
+    """As timm and open_clip name a checkpoint."""
+    return f"{'local-dir' if Path(name).is_dir() else 'hf-hub'}:{name}"

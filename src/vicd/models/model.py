@@ -1,25 +1,39 @@
 """A converted model, ready to read photos."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
+import torch
 from PIL import Image
 from torch import Tensor
 
-from vicd.core.circuit import ModelCard
 from vicd.core.errors import InputError
 from vicd.core.files import digest
 from vicd.core.labels import Labels
+from vicd.core.model_card import Head, ModelCard
+from vicd.models.imagenet import with_aliases
 from vicd.models.library import Preprocessing
-from vicd.models.vit import ViT
+from vicd.models.vit import ViT, linear
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
     vit: ViT
     labels: Labels
+    """Empty for a backbone, until it has a probe."""
     preprocessing: Preprocessing | None
     card: ModelCard
+
+    def with_labels(self, labels: Labels) -> Self:
+        labels = with_aliases(labels)
+        card = replace(self.card, labels=labels.descriptions, label_ids=labels.ids)
+        return replace(self, labels=labels, card=card)
+
+    def with_head(self, head: Head, labels: Labels) -> Self:
+        matrix = torch.tensor(head.matrix)
+        vit = self.vit.with_head(linear(matrix[:, :-1].contiguous(), matrix[:, -1].contiguous()))
+        return replace(self, vit=vit, card=replace(self.card, head=head)).with_labels(labels)
 
     def pixels(self, image: Image.Image | Tensor) -> Tensor:
         """The model's input for one image. A tensor is taken as already preprocessed."""
@@ -50,5 +64,5 @@ class Model:
         graph = self.card.graph
         return (
             f"<Model {self.card.name}: {graph.layers} layers, {graph.heads} heads, "
-            f"{graph.total_edges} edges, {len(self.labels)} classes>"
+            f"{graph.total_edges} edges, {len(self.labels) or 'no'} classes>"
         )

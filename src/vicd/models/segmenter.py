@@ -12,8 +12,8 @@ from jaxtyping import Float
 from PIL import Image
 from torch import Tensor
 
-from vicd.core.errors import InputError, first_line
-from vicd.models.from_transformers import quietly
+from vicd.core.errors import InputError
+from vicd.models.checkpoints import guarded
 
 _MODEL = "facebook/dinov2-small"
 _SIDE, _GRID = 224, 16
@@ -33,15 +33,13 @@ class DinoSegmenter:
         from transformers import Dinov2Model
 
         try:
-            with quietly():
+            with guarded(f"the segmenter {_MODEL}"):
                 dino = Dinov2Model.from_pretrained(
                     _MODEL, dtype=self._dtype, attn_implementation="eager"
                 )
-        except OSError as error:
-            raise InputError(
-                f"Cannot fetch the segmenter {_MODEL} ({first_line(error)}). "
-                "Check the connection, or bring your own masks with --masks."
-            ) from error
+        except InputError as error:
+            remedy = "Check the connection, or bring your own masks with --masks."
+            raise InputError(f"{error} {remedy}") from error
         return dino.to(self._device)
 
     @torch.no_grad()

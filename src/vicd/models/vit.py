@@ -13,52 +13,57 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from vicd.core.graph import Graph
+from vicd.models.layers import Scoring
 
 Pixels: TypeAlias = Float[Tensor, "batch channel height width"]
 Stream: TypeAlias = Float[Tensor, "batch token width"]
 Output: TypeAlias = Float[Tensor, "batch token _"]
 Logits: TypeAlias = Float[Tensor, "batch label"]
 
-ALL_TOKENS = slice(None)
+ALL_TOKENS, CLASS_TOKEN = slice(None), slice(0, 1)
 
 
 class Embedding(nn.Module):
-    def __init__(
-        self,
-        patches: nn.Conv2d,
-        prefix: Float[Tensor, "1 prefix width"],
-        positions: Float[Tensor, "1 token width"],
-        norm: nn.Module,
-    ) -> None:
+    """`blank` is the stream of an all-zero input: prefix tokens, positions and the bias."""
+
+    def __init__(self, patches: nn.Conv2d, blank: Stream, norm: nn.Module) -> None:
         super().__init__()
-        self.patches, self.norm = patches, norm
-        self.prefix, self.positions = nn.Parameter(prefix), nn.Parameter(positions)
+        self.patches, self.blank, self.norm = patches, nn.Parameter(blank), norm
 
     def forward(self, pixels: Pixels) -> Stream:
         # As a matrix product, because CUDA convolutions round to TF32 by default.
         squares = F.unfold(pixels, self.patches.kernel_size, stride=self.patches.stride).mT
-        patches = F.linear(squares, self.patches.weight.flatten(1), self.patches.bias)
-        tokens = torch.cat([self.prefix.expand(len(pixels), -1, -1), patches], dim=1)
-        return self.norm(tokens + self.positions)
+        patches = F.linear(squares, self.patches.weight.flatten(1))
+        prefix = self.blank.shape[1] - patches.shape[1]
+        return self.norm(self.blank + F.pad(patches, (0, 0, prefix, 0)))
 
 
 class Attention(nn.Module):
     def __init__(
-        self, norm: nn.Module, query: nn.Module, key_value: nn.Module, out: nn.Module, heads: int
+        self,
+        norm: nn.Module,
+        query: nn.Module,
+        key_value: nn.Module,
+        out: nn.Module,
+        heads: int,
+        scoring: Scoring | None = None,
     ) -> None:
         super().__init__()
         self.norm, self.query, self.key_value, self.out = norm, query, key_value, out
-        self.heads = heads
+        self.heads, self.scoring = heads, scoring
 
     def forward(self, stream: Stream, tokens: slice = ALL_TOKENS) -> Sequence[Output]:
         """Each head's output at `tokens`. Heads look at every token all the same."""
         normed = self.norm(stream)
         queries = self.query(normed[:, tokens]).unflatten(-1, (self.heads, -1)).transpose(1, 2)
         both = self.key_value(normed).unflatten(-1, (2 * self.heads, -1)).transpose(1, 2)
-        return self.attend(queries, *both.chunk(2, dim=1)).unbind(1)
+        (keys, values), bias = both.chunk(2, dim=1), None
+        if self.scoring is not None:
+            queries, keys, bias = self.scoring(queries, keys, tokens)
+        return self.attend(queries, keys, values, bias).unbind(1)
 
-    def attend(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-        return F.scaled_dot_product_attention(queries, keys, values)
+    def attend(self, queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None) -> Tensor:
+        return F.scaled_dot_product_attention(queries, keys, values, bias)
 
     def write(self, outputs: Sequence[Output]) -> Stream:
         return self.out(torch.cat(tuple(outputs), dim=-1))
@@ -81,19 +86,22 @@ class MLP(nn.Module):
 
 
 class Readout(nn.Module):
-    def __init__(self, tokens: slice, norm: nn.Module, head: nn.Module) -> None:
+    """`pool` gives the image's features. A backbone's `head` is the identity."""
+
+    def __init__(self, tokens: slice, pool: Sequence[nn.Module], head: nn.Module | None) -> None:
         super().__init__()
-        self.tokens, self.norm, self.head = tokens, norm, head
+        self.tokens, self.pool = tokens, nn.Sequential(*pool)
+        self.head = nn.Identity() if head is None else head
 
     def forward(self, stream: Stream) -> Logits:
         """`stream` holds `self.tokens` alone, so that callers need not compute the others."""
-        return self.head(self.norm(stream).mean(dim=1))
+        return self.head(self.pool(stream))
 
 
 class ViT(nn.Module):
     def __init__(
         self,
-        image_size: tuple[int, int],
+        image_size: Sequence[int],
         embedding: Embedding,
         sublayers: Sequence[Attention | MLP],
         readout: Readout,
@@ -101,11 +109,19 @@ class ViT(nn.Module):
         super().__init__()
         self.embedding, self.sublayers, self.readout = embedding, nn.ModuleList(sublayers), readout
         self.input_shape = (embedding.patches.in_channels, *image_size)
-        _, self.tokens, self.width = embedding.positions.shape
+        _, self.tokens, self.width = embedding.blank.shape
         self.graph = Graph(len(sublayers) // 2, cast(Attention, sublayers[0]).heads)
 
     def sublayer(self, receiver: int) -> Attention | MLP:
         return cast(Attention | MLP, self.sublayers[receiver])
+
+    def with_readout(self, readout: Readout) -> "ViT":
+        """The two share all other weights."""
+        sublayers = list(map(self.sublayer, range(len(self.sublayers))))
+        return ViT(self.input_shape[1:], self.embedding, sublayers, readout)
+
+    def with_head(self, head: nn.Module | None) -> "ViT":
+        return self.with_readout(Readout(self.readout.tokens, list(self.readout.pool), head))
 
     def forward(self, pixels: Pixels) -> Logits:
         stream = self.embedding(pixels)
