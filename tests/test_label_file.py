@@ -15,12 +15,12 @@ def written(tmp_path, name, content):
     ("name", "content"),
     [
         ("a.txt", "café\ntench, Tinca tinca\n=1+1"),
-        ("a.TXT", "\ufeff café \r\n\r\ntench, Tinca tinca\r\n=1+1\r\n"),
+        ("a.TXT", "\ufeff café \r\n\r\ntench,\xa0Tinca tinca\r\n=1+1\r\n"),
         ("a.txt", "n00000001 café\nn01440764 tench, Tinca tinca\nn00000003 =1+1\n"),
         ("a.csv", 'label\ncafé\n"tench, Tinca tinca"\n\'=1+1\n'),
         (
             "a.csv",
-            "\ufeffsep=;\r\nIndex;Name;\r\n2;=1+1;\r\n0;café;\r\n;;\r\n1;tench, Tinca tinca;",
+            "\ufeffsep=;\r\nIndex;Name;\r\n2.0;=1+1;\r\n0;café;\r\n;;\r\n1;tench, Tinca tinca;",
         ),
         ("a.tsv", "label\tname\n1\ttench, Tinca tinca\n0\tcafé\n2\t=1+1\n"),
         ("a.json", '["café", "tench, Tinca tinca", "=1+1"]'.encode("utf-16")),

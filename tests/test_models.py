@@ -66,6 +66,10 @@ def test_a_live_module_is_left_alone_and_not_shared():
     assert torch.equal(model.vit(pixels), before)
 
 
+def test_stored_circuits_still_know_their_model(vit_ti):
+    assert vit_ti.card.weights == "b367b43fe4b4b8c95c95"
+
+
 def test_the_fingerprint_sees_the_order_of_blocks():
     module = tiny.timm_vit()
     before = vicd.load_model(module).card.weights

@@ -1,5 +1,6 @@
 """Arguments in, tables out."""
 
+import io
 import logging
 import os
 import sys
@@ -11,6 +12,8 @@ from vicd.cli.commands import app
 
 def main() -> None:
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A label may be in any script.
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Odd photos are handled or skipped with a message of our own.
     warnings.filterwarnings("ignore", module=r"PIL\.")
     log = logging.getLogger("vicd")

@@ -149,9 +149,10 @@ def _keyed(key: str, value: Any, where: str) -> _Entry:
 
 
 def _text(value: object, where: str) -> str:
-    if value is None or _is_collection(value) or not str(value).strip():
+    text = " ".join(str(value).replace("\0", " ").split())
+    if value is None or _is_collection(value) or not text:
         raise InputError(f"{where} has {value!r} where a label or a prompt should be.")
-    return str(value).strip()
+    return text
 
 
 def _texts(value: object, where: str) -> list[str]:
@@ -182,7 +183,7 @@ def _merged(entries: Iterable[_Entry]) -> list[_Entry]:
 def _in_order(entries: list[_Entry], where: str) -> list[_Entry]:
     if not any(entry.index for entry in entries):
         return entries
-    by_index = {entry.index: entry for entry in entries}
+    by_index = {entry.index.removesuffix(".0"): entry for entry in entries}
     if missing := [index for index in range(len(entries)) if str(index) not in by_index]:
         raise InputError(f"{where} has no class with the index {missing[0]}. Count them from 0.")
     return [by_index[str(index)] for index in range(len(entries))]

@@ -41,7 +41,7 @@ class Round:
     title: str
     steps: int
     size: float
-    first_size: float | None = None
+    first_size: float
     """The size falls from this, and reaches `size` after the share `falls_for` of the steps."""
     falls_for: float = 0.5
     trust: float = 0
@@ -51,7 +51,7 @@ class Round:
     """The size moves to where the mining pairs just meet the goals."""
 
     def size_at(self, done: float) -> float:
-        return _between((self.first_size or self.size, self.size), min(1, done / self.falls_for))
+        return _between((self.first_size, self.size), min(1, done / self.falls_for))
 
 
 class GateTrainer:

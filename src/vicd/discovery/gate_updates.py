@@ -13,7 +13,7 @@ PerPair: TypeAlias = Float[Tensor, "pair edge"]
 
 _LONGEST_GRADIENT = 1.5  # times the usual
 _WEIGHT_GAIN, _SIZE_GAIN = 4.0, 7.0
-_LEAST_SHIFTS, _MOST_SHIFTS = torch.tensor([[0.5, 0.5, 0.5], [2.0, 2.0, 2.0]]).log()
+_LARGEST_SHIFT = math.log(2)
 _LOST_IN_HARDENING = 3.0
 """Soft gates agree better than the circuit that they become, by about this shortfall."""
 _JUDGED = (0.08, 0.8)
@@ -67,7 +67,7 @@ class Balance:
         apart += _LOST_IN_HARDENING * (1 - done)
         pushes = torch.tensor([(misses - fires) / 2, (fires - misses) / 2, apart]).clamp(-1, 1)
         self._shifts += _WEIGHT_GAIN / self._steps * pushes
-        self._shifts.clamp_(_LEAST_SHIFTS, _MOST_SHIFTS)
+        self._shifts.clamp_(-_LARGEST_SHIFT, _LARGEST_SHIFT)
         if self._resize:
             need = min(max((misses + fires) / 2, apart - 1), 1)
             self._scale *= math.exp(_SIZE_GAIN / self._steps * need * max(0, 1 - done / _JUDGED[1]))

@@ -24,6 +24,9 @@ class Footprint:
         stream = 4 * vit.tokens * vit.width
         output = stream * hardware.dtype.itemsize // 4
         self._weights = hardware.dtype.itemsize * sum(t.numel() for t in vit.state_dict().values())
+        # A plan copies a head's projection for up to half of the edges, and some heads' weights.
+        projection = hardware.dtype.itemsize * vit.width**2 // graph.heads
+        self._plan = max(self._weights, graph.total_edges * projection // 2 + self._weights // 3)
         # The baseline's outputs, then per sublayer either a change (upstream) or a stream.
         self._kept_per_pair = graph.logits * (output + stream) + 4 * stream
         scratch = 16 * stream + 8 * graph.heads * vit.tokens**2
@@ -42,9 +45,8 @@ class Footprint:
         return int(spare / (_ALLOCATOR_WASTE * batch_size * self._kept_per_pair))
 
     def plans_at_once(self, batch_size: int) -> int:
-        """A plan holds its own copy of some weights."""
         spare = max(0, self._hardware.spare_memory() - self._working(batch_size))
-        return 1 + spare // self._weights
+        return 1 + spare // self._plan
 
     def gradient_batch_size(self) -> int:
         return _largest_batch(self._hardware, self._differentiating, _GRADIENT_BATCH)
@@ -62,7 +64,7 @@ class Footprint:
     def _working(self, batch_size: int) -> int:
         """One batch in flight, and the weights that plans slice out for themselves."""
         batch = _ALLOCATOR_WASTE * batch_size * self._working_per_pair
-        return int(batch) + 2 * self._weights + _LIBRARY_SCRATCH
+        return int(batch) + 2 * self._plan + _LIBRARY_SCRATCH
 
 
 def release_freed_memory() -> None:

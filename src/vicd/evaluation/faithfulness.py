@@ -36,11 +36,11 @@ def require_pairs(selector: Selector, selection: Selection, split: str, least: i
 def judge(
     selector: Selector, circuit: Circuit, split: str | None = "test"
 ) -> tuple[Evaluation, list[Case]]:
-    """The figures, and the cases behind them with the circuit's logits first in `patched`."""
+    """The figures, and the cases behind them with the circuit's logits in `patched`."""
     engine, graph, mask = selector.engine, selector.engine.graph, circuit.mask
     size, rng = len(circuit.live()), np.random.default_rng(0)
     randoms = [random_circuit(graph, size, rng) for _ in range(RANDOM_CIRCUITS)]
-    plans = [engine.plan(kept) for kept in (mask, graph.full() & ~mask, *randoms)]
+    plans = [engine.plan(mask)]
     used = {pair.photo for pair in circuit.used}
 
     own = selector.select("Testing", selector.candidates(split, without=used), plans=plans)
@@ -48,9 +48,10 @@ def judge(
     candidates = islice(
         selector.candidates(split, of_targets=False, without=used), MOST_OTHER_PAIRS
     )
-    others = selector.select("Testing other classes", candidates, plans=plans[:1])
+    others = selector.select("Testing other classes", candidates, plans=plans)
 
-    figures = _target_figures(own.cases, circuit.targets)
+    controls = selector.patched(own.cases, [graph.full() & ~mask, *randoms])
+    figures = _target_figures(own.cases, controls, circuit.targets)
     if others.cases:
         fired = [int(case.patched[0].argmax()) in circuit.targets for case in others.cases]
         figures["false_fire"] = rate(fired)
@@ -72,10 +73,12 @@ def judge(
     return evaluation, own.cases + others.cases
 
 
-def _target_figures(cases: Sequence[Case], targets: Sequence[int]) -> dict[str, Estimate]:
+def _target_figures(
+    cases: Sequence[Case], controls: Tensor, targets: Sequence[int]
+) -> dict[str, Estimate]:
     wanted = torch.tensor([case.target for case in cases])
     signal, baseline = sides(cases)
-    circuit, knocked_out, *randoms = torch.stack([case.patched for case in cases], dim=1)
+    circuit, (knocked_out, *randoms) = torch.stack([c.patched[0] for c in cases]), controls
 
     def hits(logits: Tensor) -> list[bool]:
         return (logits.argmax(dim=1) == wanted).tolist()

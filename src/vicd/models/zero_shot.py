@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,13 @@ from vicd.core.files import digest
 from vicd.core.label_file import PLACEHOLDER
 from vicd.core.labels import Labels
 from vicd.core.model_card import Head
-from vicd.core.progress import progress_bar
+from vicd.core.progress import advance_to, progress_bar
 from vicd.models.library import TextTower
 from vicd.models.model import Model
 
-_BATCH = 256
+_BATCH = 128
+_CLASSES_PER_FILE = 50
+"""Embedding all of ImageNet's prompts is slow, so a stopped run keeps what it has."""
 
 
 @torch.no_grad()
@@ -31,16 +34,22 @@ def with_zero_shot_head(
         [_filled(prompt, label) for prompt in own or head.templates]
         for label, own in zip(labels.descriptions, head.prompts or [()] * len(labels), strict=True)
     ]
-    # The same weights can come with another activation or tokenizer.
-    tokens = tokenizer([own[0] for own in prompts])
-    ids = tokens.tolist() if torch.is_tensor(tokens) else tokens["input_ids"]
-    key = digest(model.card.weights, repr(module), repr(ids), repr(prompts))
-    directions = cached(f"text-{key}", lambda: _directions(tower, tokenizer, prompts, device))
+    directions = []
+    with progress_bar("Embedding prompts, once for these labels", sum(map(len, prompts))) as bar:
+        for start in range(0, len(prompts), _CLASSES_PER_FILE):
+            some, before = prompts[start : start + _CLASSES_PER_FILE], bar.n
+            # The same weights can come with another activation or tokenizer.
+            tokens = tokenizer([own[0] for own in some])
+            ids = tokens.tolist() if torch.is_tensor(tokens) else tokens["input_ids"]
+            key = digest(model.card.weights, repr(module), repr(ids), repr(some))
+            embed = partial(_directions, tower, tokenizer, some, device, bar)
+            directions.append(cached(f"text-{key}", embed))
+            advance_to(bar, before + sum(map(len, some)), free=True)
 
     scale = float(module.get_parameter("logit_scale").exp())
     offset = getattr(module, "logit_bias", None)
     bias = np.full((len(labels), 1), 0 if offset is None else float(offset), np.float32)
-    matrix = np.hstack([scale * directions, bias])
+    matrix = np.hstack([scale * np.vstack(directions), bias])
     return model.with_head(replace(head, scale=scale, matrix=matrix), labels)
 
 
@@ -49,7 +58,11 @@ def _filled(prompt: str, label: str) -> str:
 
 
 def _directions(
-    tower: TextTower, tokenizer: Any, prompts: Sequence[Sequence[str]], device: torch.device
+    tower: TextTower,
+    tokenizer: Any,
+    prompts: Sequence[Sequence[str]],
+    device: torch.device,
+    bar: Any,
 ) -> np.ndarray:
     # Texts of about one length share a batch, so that little of it is padding.
     texts = sorted(
@@ -57,14 +70,12 @@ def _directions(
         key=lambda entry: (len(entry[0].split()), len(entry[0])),
     )
     tower.module.to(device)
-    sums = None
-    with progress_bar("Embedding prompts, once for these labels", len(texts)) as bar:
-        for start in range(0, len(texts), _BATCH):
-            batch, owners = zip(*texts[start : start + _BATCH], strict=True)
-            features = F.normalize(tower.embed(tokenizer, batch), dim=-1).cpu()
-            sums = features.new_zeros(len(prompts), features.shape[1]) if sums is None else sums
-            sums.index_add_(0, torch.tensor(owners), features)
-            bar.update(len(batch))
+    features = []
+    for start in range(0, len(texts), _BATCH):
+        batch = [text for text, _ in texts[start : start + _BATCH]]
+        features.append(F.normalize(tower.embed(tokenizer, batch), dim=-1).cpu())
+        bar.update(len(batch))
     tower.module.cpu()  # It shares the image tower's weights with the model.
-    assert sums is not None
+    sums = torch.zeros(len(prompts), features[0].shape[1])
+    sums.index_add_(0, torch.tensor([label for _, label in texts]), torch.cat(features))
     return F.normalize(sums, dim=-1).numpy()
