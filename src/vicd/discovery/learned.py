@@ -16,7 +16,7 @@ from vicd.discovery.task import Found, Task
 
 _FIRST_SHARE = 0.75
 """Training starts from a circuit that still works. From a small one it learns shortcuts."""
-_GROWTH, _SMALLEST_PART = 1.3, 0.08
+_GROWTH, _NEARLY_ALL, _SMALLEST_PART = 1.3, 0.9, 0.08
 _NEARBY = (0.85, 0.92, 1, 1.07, 1.15, 1.25)
 _TESTED_PAIRS = 6  # of the target's, and as many negatives
 _NO_HELP = 0.005
@@ -87,8 +87,9 @@ def _smallest_that_holds(task: Task, rounds: _Rounds, validator: Validator) -> t
     order, size = rounds.first(None)
     growth = _GROWTH
     while (mask := validator.smallest(order, np.multiply(size, _NEARBY))) is None:
-        if (size := size * growth) >= whole:
+        if size >= _NEARLY_ALL * whole:
             return task.graph.full(), order
+        size = size * growth if size * growth < whole else (size + whole) / 2
         log.info("No size so far meets the goals, so training goes on at %.0f edges.", size)
         order, growth = rounds.larger(order, size), growth * 1.2
     return mask, order
