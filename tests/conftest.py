@@ -1,9 +1,13 @@
+import logging
+import sys
+
 import pytest
 import tiny
 import torch
 from hypothesis import settings
 
 import vicd
+from vicd.cli import main
 from vicd.core import cache
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
@@ -53,3 +57,16 @@ def colour_pairs(tmp_path):
 @pytest.fixture
 def red_circuit(planted, colour_pairs):
     return vicd.discover(planted, colour_pairs, "red thing", threshold=0.5)
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    monkeypatch.setattr(logging.getLogger("vicd"), "handlers", [])
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["vicd", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return stopped.value.code, capsys.readouterr().out
+
+    return run

@@ -106,19 +106,14 @@ def observed_parts(forward, blocks, heads):
     return Parts(embed, list(map(sublayers, blocks)), readout)
 
 
-def _run(module, pixels, baseline_outputs=None, gates=None):
-    """Each receiver adds up every earlier sender: live on a kept edge, else from the baseline."""
+def _run(module, pixels, carried=lambda sender, receiver, output: output):
+    """Each receiver adds up what each edge carries from an earlier sender."""
     if not isinstance(module, Parts):
         module = (_transformers_parts if hasattr(module, "vit") else _timm_parts)(module)
     outputs, biases, inputs = {"input": module.embed(pixels)}, 0, {}
 
     def read(receiver):
-        inputs[receiver] = biases + sum(
-            live
-            if baseline_outputs is None
-            else torch.lerp(baseline_outputs[s], live, gates.get(f"{s}->{receiver}", 0))
-            for s, live in outputs.items()
-        )
+        inputs[receiver] = biases + sum(carried(s, receiver, h) for s, h in outputs.items())
         return inputs[receiver]
 
     for layer, (attention, mlp) in enumerate(module.blocks):
@@ -135,7 +130,12 @@ def patched_logits(module, signal, baseline, edges):
 
 
 def gated_logits(module, signal, baseline, gates):
-    return _run(module, signal, _run(module, baseline)[1], gates)[0]
+    before = sender_outputs(module, baseline)
+
+    def carried(sender, receiver, live):
+        return torch.lerp(before[sender], live, gates.get(f"{sender}->{receiver}", 0))
+
+    return _run(module, signal, carried)[0]
 
 
 @torch.enable_grad()
@@ -185,3 +185,18 @@ def live_edges(edges):
                 yield from ([edge, *rest] for rest in paths(edge.split("->")[1]))
 
     return {edge for path in paths("input") for edge in path}
+
+
+def sender_outputs(module, pixels):
+    return _run(module, pixels)[1]
+
+
+def steered_logits(module, pixels, directions, strengths):
+    """Each edge carries its sender's output, less its own share of that sender's direction."""
+
+    def carried(sender, receiver, h):
+        v, strength = directions[sender], strengths.get(f"{sender}->{receiver}", 0)
+        amount = (h * v).sum(dim=-1, keepdim=True) / ((v * v).sum(dim=-1, keepdim=True) + 1e-8)
+        return h - strength * amount.relu() * v
+
+    return _run(module, pixels, carried)[0]

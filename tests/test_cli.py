@@ -3,23 +3,10 @@ import subprocess
 import sys
 from functools import partial
 
-import pytest
 import tiny
 
 import vicd
-from vicd.cli import main
 from vicd.core import progress
-
-
-@pytest.fixture
-def command(monkeypatch, capsys):
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["vicd", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stopped:
-            main()
-        return stopped.value.code, capsys.readouterr().out
-
-    return run
 
 
 def test_discover_evaluate_and_report(command, planted_folder, colour_pairs, tmp_path):

@@ -82,6 +82,24 @@ def test_gate_gradients_match_the_reference(saved, device):
     assert (gradients[0] * direction).sum().item() == pytest.approx(slope, rel=0.01, abs=2e-3)
 
 
+def test_a_defended_model_matches_the_reference_and_exports(saved):
+    model = saved.load()
+    defence, graph = tiny.random_defence(model), model.vit.graph
+    pixels, others = tiny.random_pixels(2, 0, model.vit.input_shape[-1])
+    expected = reference.steered_logits(
+        reference.observed_parts(saved.forward, saved.blocks, families.HEADS),
+        pixels,
+        dict(zip(graph.senders, torch.tensor(defence.directions), strict=True)),
+        {name: defence.strengths[graph.locate(name)] for name in defence.edges},
+    )
+    defended = vicd.apply(model, defence)
+    torch.testing.assert_close(defended(pixels), expected, **EXACT)
+    assert not torch.allclose(expected, saved.forward(pixels), atol=1e-3)
+    exported = torch.export.export(defended, (others,)).module()
+    torch.testing.assert_close(exported(pixels), expected, **EXACT)
+    torch.testing.assert_close(vicd.apply(model, defence.at(0))(pixels), model.vit(pixels))
+
+
 def test_discover_evaluate_and_report(saved, photos, tmp_path):
     model = saved.load()
     if model.labels:

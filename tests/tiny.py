@@ -9,6 +9,8 @@ from PIL import Image
 from timm.models.vision_transformer import VisionTransformer
 from transformers import ViTConfig, ViTForImageClassification, ViTImageProcessor
 
+import vicd
+
 VIT_TI = "timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k"
 IMAGENETTE = Path(__file__).parents[2] / "shared" / "imagenette"
 needs_imagenette = pytest.mark.skipif(not IMAGENETTE.exists(), reason="../shared is not here")
@@ -92,6 +94,15 @@ def planted_vit():
     module.classifier.weight[1:] = 10 * undo_norm * torch.stack([said_red, seen_green])
     module.classifier.bias[0] = 1
     return module
+
+
+def random_defence(model, seed=0):
+    vit, rng = model.vit, np.random.default_rng(seed)
+    full = vit.graph.full()
+    directions = rng.normal(size=(len(full), vit.tokens, vit.width)).astype(np.float32)
+    directions[:, 1] = 0
+    weights = (full * rng.uniform(-1, 2, full.shape).clip(0)).astype(np.float32)
+    return vicd.Defence(model.card, vit.input_shape, "defend", (0,), directions, weights, 0.8)
 
 
 def coloured(channel, seed):

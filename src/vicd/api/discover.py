@@ -16,7 +16,7 @@ from vicd.api.splits import Splits, choose_splits, negative_candidates
 from vicd.core.circuit import Circuit
 from vicd.core.destination import Destination
 from vicd.core.errors import InputError
-from vicd.core.files import PathLike, digest
+from vicd.core.files import PathLike, digest, versions
 from vicd.core.journal import Journal
 from vicd.core.label_file import LabelSource, PromptSource
 from vicd.core.ordering import order_names
@@ -40,7 +40,6 @@ _MADE_NEGATIVES = (
     "There were no other classes to learn from, so the negatives were {}. Those are easy to "
     "tell apart, and the circuit may fire for real objects."
 )
-_VERSIONED = ("vicd", "torch", "timm", "transformers", "open-clip-torch", "pillow")
 
 log = logging.getLogger(__name__)
 
@@ -167,7 +166,7 @@ def _job(selector: Selector, settings: Settings, criterion: str, negatives: Iter
     engine, model, card, parts = selector.engine, selector.model, selector.model.card, []
     head = repr((card.head.templates, card.head.prompts, card.head.photos)) if card.head else ""
     for pair in selector.pairs:
-        parts += [pair.name, pair.given_split, pair.given_source]
+        parts += [pair.name, pair.given_split, pair.given_source, str(pair.subject)]
     for pair in chain(filter(selector.is_target, selector.pairs), negatives):
         parts += [content_hash(pair.signal), content_hash(pair.baseline)]
     return digest(
@@ -203,7 +202,7 @@ def _search(task: Task, splits: Splits, job: str) -> Circuit:
             dropped=sum((chosen.dropped for chosen in splits.chosen.values()), Counter()),
             device=hardware.device.type,
             precision=hardware.precision,
-            versions={package: version(package) for package in _VERSIONED},
+            versions=versions(),
             job=job,
         ),
     )

@@ -1,17 +1,18 @@
 """`load_model`."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 from PIL import Image
 from torch import Tensor, nn
 
-from vicd.core.circuit import Circuit
+from vicd.core.defence import Defence
 from vicd.core.errors import InputError
 from vicd.core.files import PathLike
 from vicd.core.label_file import Classes, LabelSource, PromptSource, read_labels, read_templates
 from vicd.core.labels import Labels
-from vicd.core.model_card import Head
+from vicd.core.model_card import Head, ModelCard
 from vicd.engine.hardware import Hardware
 from vicd.models.imagenet import clip_labels, clip_templates, in_words
 from vicd.models.loading import open_model
@@ -49,14 +50,16 @@ def load_model(
         return source
     classes = None if labels is None else read_labels(labels)
     templates = () if prompts is None else read_templates(prompts)
-    model, tower = open_model(source, preprocess, classes.labels if classes else None)
-    if tower is not None:
+    model = open_model(source, preprocess, classes.labels if classes else None)
+    if model.text is not None:
+        if tokenizer is not None:
+            model = replace(model, text=replace(model.text, load_tokenizer=lambda: tokenizer))
         classes = classes or Classes(clip_labels())
         head = Head(
             "zero-shot", templates or classes.templates or clip_templates(), classes.prompts
         )
         where = Hardware.choose(device).device
-        return with_zero_shot_head(model, tower, in_words(classes.labels), head, tokenizer, where)
+        return with_zero_shot_head(model, in_words(classes.labels), head, where)
     if templates or (classes and (classes.templates or classes.prompts)):
         raise InputError(f"{model.card.name} has no text tower, so leave out the prompts.")
     if classes and not model.labels:
@@ -67,19 +70,17 @@ def load_model(
     return model
 
 
-def model_of(circuit: Circuit, source: ModelSource | None, device: str) -> Model:
-    """The circuit's model, with the classes that the circuit was found with."""
-    card = circuit.model
+def model_of(card: ModelCard, source: ModelSource | None, device: str) -> Model:
+    """The model of a circuit or a defence, with the classes that it was made with."""
     if source is None and card.preprocessing.get("custom"):
         raise InputError(
-            "This circuit was found with a preprocess function of your own. Evaluate it from "
-            "Python: vicd.evaluate(vicd.load_model(module, preprocess=...), circuit, pairs)."
+            "This was made with a preprocess function of your own. Use it from Python, with "
+            "vicd.load_model(module, preprocess=...) as the model."
         )
-    if isinstance(source, Model):
-        model, tower = source, None
-    else:
-        model, tower = open_model(card.name if source is None else source)
-    card.require_same(model.card, "Give the circuit's own model with --model.")
+    model = (
+        source if isinstance(source, Model) else open_model(card.name if source is None else source)
+    )
+    card.require_same(model.card, "Give its own model with --model.")
     labels = Labels(card.labels, card.label_ids)
 
     if card.head is None:
@@ -89,11 +90,28 @@ def model_of(circuit: Circuit, source: ModelSource | None, device: str) -> Model
         return model.with_head(card.head, labels)
     if card.has_head_of(model.card):
         return model
-    if tower is None:
+    if model.text is None:
         raise InputError(
             f"This circuit's {card.head.kind} head is in the safetensors file beside it, which is "
             "missing or has changed. Put that file back."
         )
-    return with_zero_shot_head(
-        model, tower, labels, card.head, None, Hardware.choose(device).device
-    )
+    return with_zero_shot_head(model, labels, card.head, Hardware.choose(device).device)
+
+
+def defended_model(
+    defence: Defence, source: ModelSource | None, device: str, own_labels: bool = False
+) -> Model:
+    """With `own_labels`, a `Model` that has classes keeps them."""
+    if not (own_labels and isinstance(source, Model) and source.labels):
+        source = model_of(defence.model, source, device)
+    require_fit(defence, source)
+    return source
+
+
+def require_fit(defence: Defence, model: Model) -> None:
+    defence.model.require_same(model.card, "Give its own model with --model.")
+    if model.vit.input_shape != defence.input_shape:
+        raise InputError(
+            f"This defence is for images of shape {defence.input_shape}, and the model takes "
+            f"{model.vit.input_shape}. Its directions belong to the patches of that resolution."
+        )

@@ -36,8 +36,6 @@ def make_pairs(
         inpainter: A function from a photo and its mask to the photo without the object.
         force: Replace files that vicd did not write, and remove pairs whose photos are gone.
     """
-    if limit is not None and limit < 1:
-        raise InputError(f"--limit must be at least 1, not {limit}.")
     hardware = Hardware.choose(device, precision, memory)
     finder: Segmenter | Path
     if masks is None:

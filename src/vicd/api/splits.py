@@ -78,13 +78,16 @@ def choose_splits(selector: Selector, settings: Settings, others: dict[str, list
 
 def _add_negatives(selector: Selector, splits: Splits, others: dict[str, list[Pair]]) -> None:
     for split, candidates in others.items():
-        used, name = splits.photos, f"{split} negatives"
+        # An attack's decoys are drawn on the very photos that it is, which is as it should be.
+        used = {pair.photo for pair in splits.used if not pair.split.startswith(split)}
+        name = f"{split} negatives"
         unused = (pair for pair in candidates if pair.photo not in used)
         splits.chosen[name] = selector.select(f"Choosing {name}", unused, limit=NEGATIVES)
     real = splits.cases("mining negatives")
     if len(real) >= FEWEST_PAIRS:
-        classes = len({case.pair.label for case in real})
-        splits.negatives = f"{len(real)} pairs of {classes} other class{'es' * (classes > 1)}"
+        count = len({case.pair.subject for case in real})
+        kinds = ("word", "words") if real[0].pair.word else ("class", "classes")
+        splits.negatives = f"{len(real)} pairs of {count} other {kinds[count > 1]}"
     else:
         own, reads_photos = splits.cases("mining"), selector.model.preprocessing is not None
         made = made_negatives([case.pair for case in own], reads_photos)

@@ -7,7 +7,10 @@ import sys
 import warnings
 
 import vicd
+from vicd.cli import steering
 from vicd.cli.commands import app
+
+app.add_typer(steering.app)
 
 
 def main() -> None:

@@ -3,9 +3,25 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option, Typer, echo
+from typer import Exit, Option, Typer, echo
 
 import vicd
+from vicd.cli.options import (
+    Baselines,
+    CircuitFile,
+    Device,
+    Force,
+    Json,
+    Labels,
+    Limit,
+    Memory,
+    MovedModel,
+    PairFolder,
+    PhotoFolder,
+    Precision,
+    Prompts,
+    ResultFile,
+)
 from vicd.cli.output import show_evaluation, show_file, show_pairs
 
 app = Typer(
@@ -16,18 +32,6 @@ app = Typer(
     rich_markup_mode=None,
 )
 
-CircuitFile = Annotated[Path, Argument(help="A circuit's JSON file.")]
-PairFolder = Annotated[
-    Path, Argument(help="A folder with signal/ and baseline/, or photos if --baselines is given.")
-]
-Baselines = Annotated[
-    Path | None, Option(help="A folder of images with the photos' stems, or ForNet's folder.")
-]
-Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
-Precision = Annotated[str, Option(help="auto, fp32 or bf16.")]
-Memory = Annotated[str | None, Option(help="The most memory to use, such as 6GB.")]
-Force = Annotated[bool, Option("--force", help="Replace a different result.")]
-Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 _METHOD = (
     "learned, sequential, eap, eap-ig or random.  [default: learned; sequential with --threshold]"
 )
@@ -52,9 +56,9 @@ def demo(
 
 @app.command()
 def pairs(
-    photos: Annotated[Path, Argument(help="A folder with one subfolder per class.")],
+    photos: PhotoFolder,
     out: Annotated[Path, Option(help="The pair folder to write.")],
-    limit: Annotated[int | None, Option(help="The most photos to take from each class.")] = None,
+    limit: Limit = None,
     masks: Annotated[Path | None, Option(help="Your own masks, laid out like PHOTOS.")] = None,
     force: Annotated[
         bool, Option("--force", help="Replace others' files, and remove pairs of deleted photos.")
@@ -85,13 +89,8 @@ def discover(
     target: Annotated[list[str], Option(help="A class name, WordNet id or index. May repeat.")],
     out: Annotated[Path, Option(help="The circuit file to write.")],
     baselines: Baselines = None,
-    labels: Annotated[
-        Path | None, Option(help="Your classes, in a text, CSV or JSON file.")
-    ] = None,
-    prompts: Annotated[
-        str | None,
-        Option(help='For CLIP: a template such as "a photo of a {}.", or a file of them.'),
-    ] = None,
+    labels: Labels = None,
+    prompts: Prompts = None,
     method: Annotated[str | None, Option(help=_METHOD)] = None,
     criterion: Annotated[str | None, Option(help="logit, kl or margin.")] = None,
     threshold: Annotated[float | None, Option(help="Remove edges that matter less.")] = None,
@@ -148,9 +147,9 @@ def discover(
 
 @app.command()
 def evaluate(
-    circuit: CircuitFile,
+    circuit: ResultFile,
     pairs: PairFolder,
-    model: Annotated[str | None, Option(help="The circuit's model, if it has moved.")] = None,
+    model: MovedModel = None,
     baselines: Baselines = None,
     all_pairs: Annotated[
         bool, Option("--all-pairs", help="Use every split, less the circuit's own photos.")
@@ -161,11 +160,11 @@ def evaluate(
     memory: Memory = None,
     as_json: Json = False,
 ) -> None:
-    """Measure a circuit on test pairs."""
+    """Measure a circuit or a defence on test pairs."""
     evaluation = vicd.evaluate(
         model,
         circuit,
-        vicd.load_pairs(pairs, baselines),
+        vicd.load_pairs(pairs, baselines) if baselines else pairs,
         all_pairs=all_pairs,
         paper_filter=paper_filter,
         device=device,
@@ -177,12 +176,12 @@ def evaluate(
 
 @app.command()
 def report(
-    circuit: CircuitFile,
+    circuit: ResultFile,
     out: Annotated[Path | None, Option(help="The page.  [default: beside CIRCUIT]")] = None,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
-    """Write one offline HTML page about a circuit."""
+    """Write one offline HTML page about a circuit or a defence."""
     show_file("report", vicd.report(circuit, out, force=force), as_json)
 
 

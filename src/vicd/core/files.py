@@ -1,13 +1,18 @@
 """Writing files whole or not at all, and naming content by its hash."""
 
 import hashlib
+import json
 import os
 import uuid
+from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from vicd.core.errors import InputError
 
 PathLike = str | os.PathLike[str]
+
+_VERSIONED = ("vicd", "torch", "timm", "transformers", "open-clip-torch", "pillow")
 
 
 def digest(*parts: bytes | memoryview | str) -> str:
@@ -16,6 +21,20 @@ def digest(*parts: bytes | memoryview | str) -> str:
         data = os.fsencode(part) if isinstance(part, str) else part
         hasher.update(hashlib.sha256(data).digest())
     return hasher.hexdigest()[:20]
+
+
+def versions() -> dict[str, str]:
+    """Of the packages that a result depends on."""
+    return {package: version(package) for package in _VERSIONED}
+
+
+def read_json(path: Path, max_bytes: int) -> Any:
+    if path.stat().st_size > max_bytes:
+        raise InputError(f"{path} is over {max_bytes // 10**6} MB, which is the limit.")
+    try:
+        return json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON ({error}).") from None
 
 
 def write_atomically(path: Path, content: bytes) -> None:

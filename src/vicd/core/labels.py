@@ -49,7 +49,7 @@ class Labels:
                 return self._by_key.get(key, [])
         return [int(name)] if 0 <= int(name) < len(self) else []
 
-    def index(self, name: str | int) -> int:
+    def index(self, name: str | int, option: str = "--target") -> int:
         found = self.candidates(name)
         if len(found) == 1:
             return found[0]
@@ -58,7 +58,7 @@ class Labels:
         near = difflib.get_close_matches(name_key(str(name)), self._by_key, n=3, cutoff=0.7)
         hint = f"Did you mean {' or '.join(map(repr, near))}? " if near else ""
         raise InputError(
-            f"The model has no class {name!r}. {hint}--target takes a name such as "
+            f"The model has no class {name!r}. {hint}{option} takes a name such as "
             f"{self.name(0)!r}, a WordNet id, or an index from 0 to {len(self) - 1}."
         )
 

@@ -43,7 +43,7 @@ class ModelCard:
     def require_same(self, other: "ModelCard", remedy: str) -> None:
         if (self.weights, self.graph) != (other.weights, other.graph):
             raise InputError(
-                f"The circuit was found in {self.name} (weights {self.weights}), but "
+                f"This was made for {self.name} (weights {self.weights}), but "
                 f"{other.name} has other weights ({other.weights}). {remedy}"
             )
 

@@ -16,6 +16,14 @@ class Record(BaseModel):
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
+    @classmethod
+    def checked(cls, **options: Any) -> Self:
+        """A bad value is reported under its option's name."""
+        try:
+            return cls(**options)
+        except ValidationError as error:
+            raise InputError(f"--{first_problem(error).replace('_', '-')}.") from None
+
 
 class Settings(Record):
     method: str
@@ -52,7 +60,4 @@ class Settings(Record):
         if not given.keys() & {"threshold", "edges"}:
             goals = {goal: v for goal, v in DEFAULT_GOALS.items() if goal in ("retain", *takes)}
             given = goals | given
-        try:
-            return cls(**given)
-        except ValidationError as error:
-            raise InputError(f"--{first_problem(error).replace('_', '-')}.") from None
+        return cls.checked(**given)

@@ -1,18 +1,21 @@
 """Pairs that are on disk: a pair folder, or photos beside a folder of baselines."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from vicd.core.errors import InputError, first_few
 from vicd.core.labels import name_key
+from vicd.core.tables import Row
 from vicd.data import pair_table
 from vicd.data.fornet import background_stores, fornet_pairs
 from vicd.data.layout import SPLIT_FOLDERS, Layout, Place
 from vicd.data.pairs import Pair, Pairs
 from vicd.data.photos import list_photos
 
-NOTE_FILE = "caveat.txt"
+NOTE_FILE, DECOYS = "caveat.txt", "decoys"
+_COLUMNS = ("source", "split", "word", "style", "target")
 
 log = logging.getLogger(__name__)
 
@@ -23,19 +26,29 @@ class _Image(NamedTuple):
     """As pairs.csv has it."""
     place: Place
 
-    def paired(self, baseline: "_Image", source: str = "", split: str = "") -> Pair:
+    def paired(self, baseline: "_Image", row: Row | None = None, split: str = "") -> Pair:
         label, stem = map(pair_table.pair_key, (self.place.label, self.place.within))
-        return Pair(label, stem, self.path, baseline.path, source, split or self.place.split)
+        source, own_split, word, style, target = (
+            (row or {}).get(column, "") for column in _COLUMNS
+        )
+        split = own_split or split or self.place.split
+        return Pair(label, stem, self.path, baseline.path, source, split, word, style, target)
 
 
 def from_pair_folder(root: Path) -> Pairs:
     """`root` holds signal/ and baseline/, or a train/ and a val/ that each do."""
     if _has_sides(root):
         pairs = _matched(root, "")
+        if _has_sides(root / DECOYS):
+            decoys = _matched(root / DECOYS, "")
+            pairs += [replace(p, word=p.word or "decoy", is_decoy=True) for p in decoys]
+        if any(p.word for p in pairs) and (bare := [p.name for p in pairs if not p.word]):
+            raise InputError(
+                f"{root} holds attacked photos, but its {pair_table.FILE_NAME} gives no word for "
+                f"{first_few(bare)}. Add their words, or keep class pairs in another folder."
+            )
     else:
-        folders = sorted(root.iterdir()) if root.is_dir() else []
-        parts = [f for f in folders if f.name.casefold() in SPLIT_FOLDERS and _has_sides(f)]
-        if not parts:
+        if not (parts := _split_folders(root)):
             raise InputError(
                 f"{root} is not a pair folder: it needs signal/ and baseline/. Make one from "
                 "photos with `vicd pairs PHOTOS --out PAIRS`, or give their --baselines."
@@ -68,6 +81,15 @@ def from_two_folders(photos: Path, baselines: Path) -> Pairs:
     if alone := [path for path in paths if path not in paired]:
         log.warning("Skipped %d photos that have no baseline: %s", len(alone), first_few(alone, 3))
     return Pairs(tuple(pairs), f"{photos} and {baselines}")
+
+
+def is_pair_folder(root: Path) -> bool:
+    return _has_sides(root) or bool(_split_folders(root))
+
+
+def _split_folders(root: Path) -> list[Path]:
+    folders = sorted(root.iterdir()) if root.is_dir() else []
+    return [f for f in folders if f.name.casefold() in SPLIT_FOLDERS and _has_sides(f)]
 
 
 def _has_sides(folder: Path) -> bool:
@@ -108,13 +130,7 @@ def _matched(root: Path, split: str) -> list[Pair]:
             f"lacks, and has no row for {first_few(sorted(unlisted))}. Correct or remove those "
             "rows. A pair is written <class>/<stem>, with no extension."
         )
-    pairs = []
-    for key, signal in signals.items():
-        row = rows.get(signal.name, {})
-        pairs.append(
-            signal.paired(baselines[key], row.get("source", ""), row.get("split") or split)
-        )
-    return pairs
+    return [s.paired(baselines[key], rows.get(s.name), split) for key, s in signals.items()]
 
 
 def _images(folder: Path, skip: Path | None = None) -> dict[str, _Image]:

@@ -47,11 +47,12 @@ def _from_item(number: int, item: Sequence[Any]) -> Pair:
             "For whole tensors, pass zip(signals, baselines, classes)."
         )
     signal, baseline, label, *split = item
+    side = _side(signal, where)
     return Pair(
         label if isinstance(label, str) else int(label),
         str(number),
-        _side(signal, where),
-        _side(baseline, where),
+        side,
+        side if baseline is signal else _side(baseline, where),
         given_split=parse_split(split[0], where) if split else "",
     )
 

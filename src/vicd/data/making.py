@@ -1,8 +1,7 @@
 """From a folder of photos to a folder of pairs."""
 
 import logging
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,16 +15,14 @@ from vicd.core.progress import progress_bar
 from vicd.core.results import describe_counts
 from vicd.data.contact_sheet import write_contact_sheet
 from vicd.data.inpainting import Hole, inpaint
-from vicd.data.layout import Layout
 from vicd.data.masks import MaskFolder, Segmenter, read_mask, with_margin
 from vicd.data.own_functions import OwnInpainter, OwnSegmenter
-from vicd.data.pair_folder import PARTS, Job, PairFolder
-from vicd.data.pair_table import pair_key
+from vicd.data.pair_folder import Job, PairFolder
 from vicd.data.pairs import content_hash
-from vicd.data.photos import PhotoError, list_photos, read_photo
+from vicd.data.photos import PhotoError, read_photo
+from vicd.data.sources import SHORT_SIDE, find_sources, first_of_each_class
 from vicd.data.stamps import Stamp
 
-SHORT_SIDE = 512
 _RECIPE_VERSION = "1"  # Raise it when decoding, masks or the fill change: reruns then redo.
 
 log = logging.getLogger(__name__)
@@ -52,11 +49,11 @@ def make_pair_folder(
     batch_size: int,
 ) -> PairsSummary:
     """`finder` finds the objects: it is a segmenter, or a folder of masks."""
-    sources = _find_sources(photos, out, finder if isinstance(finder, Path) else out)
+    sources = find_sources(photos, out, finder if isinstance(finder, Path) else None)
     objects = MaskFolder(finder, sources) if isinstance(finder, Path) else finder
     place = digest(str(photos.resolve()))
     jobs, errors = [], []
-    for name, source in _first_of_each_class(photos, sources, limit):
+    for name, source in first_of_each_class(photos, sources, limit):
         try:
             jobs.append(_job(name, photos, source, place, objects, inpainter))
         except PhotoError as error:
@@ -93,37 +90,6 @@ def make_pair_folder(
     return PairsSummary(
         out, write_contact_sheet(folder, names), made, len(names) - made, {**skipped}
     )
-
-
-def _find_sources(photos: Path, out: Path, masks: Path) -> list[Path]:
-    if photos.resolve() == out.resolve():
-        raise InputError(f"--out {out} is the photo folder itself. Choose another folder.")
-    for given in (photos, masks):
-        if any(given.resolve().is_relative_to((out / part).resolve()) for part in PARTS):
-            raise InputError(f"--out {out} would write over {given}. Copy that folder elsewhere.")
-    if not photos.is_dir():
-        raise InputError(f"There is no folder at {photos}. Give a folder of photos.")
-    sources = list_photos(photos, skip=[out, masks])
-    if not sources:
-        raise InputError(f"{photos} holds no photos. Expected {photos}/<class>/<photo>.jpg.")
-    return sources
-
-
-def _first_of_each_class(
-    photos: Path, sources: Sequence[Path], limit: int | None
-) -> list[tuple[str, Path]]:
-    """Each photo with the name that its pair would like."""
-    by_class, layout = defaultdict(list), Layout(sources)
-    for source in sources:
-        label = layout.place(source).label or photos.resolve().name
-        by_class[label].append((f"{_portable(label)}/{_portable(source.stem)}", source))
-    return [named for members in by_class.values() for named in members[:limit]]
-
-
-def _portable(name: str) -> str:
-    """A name that is neither hidden nor changed when it is read back from pairs.csv."""
-    text = name.encode(errors="replace").decode().replace("\\", "_")
-    return pair_key(text).lstrip(". ") or "_"
 
 
 def _job(

@@ -11,7 +11,7 @@ from vicd.data.pairs import parse_split
 
 FILE_NAME = "pairs.csv"
 _COLUMNS = ("pair", "source", "word", "style", "split")
-_HEADER = "a 'pair' column (<class>/<stem>) and a 'split' or 'source' column"
+_HEADER = "a 'pair' column (<class>/<stem>) and a 'split', 'source' or 'word' column"
 
 
 def pair_key(name: str) -> str:
@@ -34,7 +34,7 @@ def read_table(path: Path) -> dict[str, Row]:
 
 
 def _is_header(names: set[str]) -> bool:
-    return "pair" in names and bool(names & {"split", "source"})
+    return "pair" in names and bool(names & {"split", "source", "word"})
 
 
 def write_table(path: Path, rows: Iterable[Row]) -> None:

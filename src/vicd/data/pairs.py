@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +13,7 @@ from torch import Tensor
 
 from vicd.core.errors import InputError
 from vicd.core.files import digest
-from vicd.data.photos import File, as_rgb, read_photo, reading
+from vicd.data.photos import File, PhotoError, as_rgb, read_photo, reading
 from vicd.data.stamps import read_stamp
 
 Side: TypeAlias = File | Image.Image | Tensor
@@ -54,24 +55,42 @@ class Pair:
     baseline: Side
     given_source: str = ""
     given_split: str = ""
+    word: str = ""
+    """The text on the signal side of an attack's pair."""
+    style: str = ""
+    target: str = ""
+    """The class that the word aims at, if it is not the word itself."""
+    is_decoy: bool = False
 
     @property
     def name(self) -> str:
-        return f"{self.label}/{self.stem}".removeprefix("/")
+        return "decoys/" * self.is_decoy + f"{self.label}/{self.stem}".removeprefix("/")
+
+    @property
+    def subject(self) -> str | int:
+        """What the signal side has and the baseline lacks."""
+        return self.target or self.word or self.label
 
     @cached_property
     def photo(self) -> str:
         """Identifies the source photo, whatever the pair is called."""
         if isinstance(self.signal, Path) and (stamp := read_stamp(self.signal)):
             return stamp.photo
-        return digest(self.given_source) if self.given_source else content_hash(self.signal)
+        original = self.baseline if self.word else self.signal
+        return digest(self.given_source) if self.given_source else content_hash(original)
 
     @property
     def split(self) -> str:
         return self.given_split or split_by_hash(self.photo)
 
+    def is_readable(self) -> bool:
+        with suppress(PhotoError):
+            return bool(self.images())
+        return False
+
     def images(self) -> tuple[Image.Image | Tensor, Image.Image | Tensor]:
-        return _decode(self.signal), _decode(self.baseline)
+        signal = _decode(self.signal)
+        return signal, signal if self.baseline is self.signal else _decode(self.baseline)
 
 
 def _decode(side: Side) -> Image.Image | Tensor:

@@ -1,10 +1,12 @@
 """Finding and decoding photos as people really save them."""
 
+import io
 import os
 import zipfile
 import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
@@ -16,14 +18,32 @@ from vicd.core.errors import InputError, first_line
 
 pillow_heif.register_heif_opener()
 
-File: TypeAlias = Path | zipfile.Path
-
 MAX_PIXELS = 80_000_000
 _SUFFIXES = {
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif"),
     *(".avif", ".heic", ".heif", ".ppm", ".pgm"),
 }
 _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
+
+
+@dataclass(frozen=True)
+class Embedded:
+    """An image file that is held in a table."""
+
+    name: str
+    content: bytes
+
+    def open(self, mode: str) -> io.BytesIO:
+        return io.BytesIO(self.content)
+
+    def read_bytes(self) -> bytes:
+        return self.content
+
+    def __str__(self) -> str:
+        return self.name
+
+
+File: TypeAlias = Path | zipfile.Path | Embedded
 
 
 class PhotoError(InputError):

@@ -24,6 +24,7 @@ from vicd.discovery.objective import Objective, PerGoal
 from vicd.discovery.task import Task
 from vicd.engine.gated_pairs import GatedPairs
 from vicd.evaluation.selection import Case
+from vicd.evaluation.statistics import endless
 from vicd.models.vit import Logits
 
 PAIRS_PER_STEP = 4
@@ -89,12 +90,8 @@ class GateTrainer:
         return edges[merits.argsort(descending=True, stable=True).numpy()], size
 
     def _draws(self, rng: np.random.Generator) -> Iterator[list[Case]]:
-        def endless(cases: Sequence[Case]) -> Iterator[Case]:
-            while True:
-                yield from (cases[index] for index in rng.permutation(len(cases)))
-
-        own = endless(self._task.mining)
-        others = endless(self._task.mining_negatives or self._task.mining)
+        own = endless(self._task.mining, rng)
+        others = endless(self._task.mining_negatives or self._task.mining, rng)
         while True:
             yield [case for kind in (own, others) for case in islice(kind, PAIRS_PER_STEP // 2)]
 

@@ -6,7 +6,7 @@ import torch
 
 from vicd.engine.gating import Loss, PerEdge, Table, inner_products, pull_of_loss
 from vicd.engine.patching import Engine
-from vicd.models.vit import Attention, Output, Pixels, Stream
+from vicd.models.vit import Output, Pixels, Stream
 
 
 @torch.no_grad()
@@ -27,10 +27,7 @@ def attribute(
 
     graph, changes = engine.graph, start.new_empty(len(outputs), *start.shape)
     for sender, (ours, theirs) in enumerate(zip(outputs, batch.baseline, strict=True)):
-        change, source = ours.float() - theirs, graph.source_of(sender)
-        if sender and isinstance(sublayer := engine.vit.sublayer(source), Attention):
-            change = change @ sublayer.projection(sender - graph.upstream(source)).T
-        changes[sender] = change
+        changes[sender] = engine.vit.written(sender, ours.float() - theirs)
     return inner_products(changes, total).cpu() * torch.from_numpy(graph.full()) / len(shares)
 
 

@@ -3,7 +3,6 @@
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import islice, zip_longest
 
 import numpy as np
@@ -20,7 +19,6 @@ from vicd.core.model_card import Head
 from vicd.core.progress import progress_bar
 from vicd.core.results import UsedPair
 from vicd.data.pairs import Pair, Pairs, content_hash
-from vicd.data.photos import PhotoError
 from vicd.engine.hardware import Hardware
 from vicd.engine.patching import Engine
 from vicd.models.imagenet import in_words
@@ -74,17 +72,13 @@ def _examples(pairs: Pairs) -> list[list[Pair]]:
     # Numbers go in their own order, so that class 10 does not come before class 2.
     for key in sorted(by_class, key=lambda key: key.zfill(20) if key.isdecimal() else key):
         shuffled = sorted(by_class[key], key=lambda pair: digest(pair.stem))
-        if members := list(islice(filter(_can_teach, shuffled), limit)):
+        if members := list(
+            islice((p for p in shuffled if p.split == "mining" and p.is_readable()), limit)
+        ):
             classes.append(members)
     if not classes:
         raise InputError(f"{pairs.name} has no mining pairs to fit a probe on. Add photos.")
     return classes
-
-
-def _can_teach(pair: Pair) -> bool:
-    with suppress(PhotoError):
-        return pair.split == "mining" and bool(pair.images())
-    return False
 
 
 def _features(

@@ -49,7 +49,8 @@ class Selection:
 
 def match_classes(pairs: Pairs, labels: Labels, targets: Sequence[int]) -> dict[str | int, int]:
     """The pairs' class names that mean a target. Only the model's labels decide that."""
-    meanings = {label: labels.candidates(label) for label in pairs.classes}
+    subjects = dict.fromkeys(pair.subject for pair in pairs if not pair.is_decoy)
+    meanings = {label: labels.candidates(label) for label in subjects}
     if len(targets) == 1 and list(meanings.values()) == [[]]:
         log.info("Taking all pairs in %s as %s.", pairs.name, labels.name(targets[0]))
         return dict.fromkeys(meanings, targets[0])
@@ -81,7 +82,7 @@ class Selector:
         self._sides = [engine.plan(engine.graph.full()), engine.plan(engine.graph.empty())]
 
     def is_target(self, pair: Pair) -> bool:
-        return pair.label in self._target_of
+        return not pair.is_decoy and pair.subject in self._target_of
 
     def candidates(
         self,
@@ -94,8 +95,10 @@ class Selector:
         """The pairs of a split, or of all, shuffled and taking the classes in turn."""
         by_class = defaultdict(list)
         for pair in self.pairs:
-            if self.is_target(pair) == of_targets:
-                by_class[pair.label].append((digest(str(seed), pair.stem), pair))
+            # A church that is labelled "church" shows nothing about the word.
+            moot = pair.word and set(self.model.labels.candidates(pair.label)) & self._aims(pair)
+            if self.is_target(pair) == of_targets and not moot:
+                by_class[pair.subject].append((digest(str(seed), pair.stem), pair))
         ranked = [
             (rank, key, pair)
             for members in by_class.values()
@@ -126,9 +129,8 @@ class Selector:
                     torch.stack(signals), torch.stack(baselines), [*self._sides, *plans]
                 )
                 for pair, logits in zip(pairs, torch.stack(results, dim=1).cpu(), strict=True):
-                    case = Case(
-                        pair, self._target_of.get(pair.label), logits[0], logits[1], logits[2:]
-                    )
+                    target = self._target_of[pair.subject] if self.is_target(pair) else None
+                    case = Case(pair, target, logits[0], logits[1], logits[2:])
                     if len(selection.cases) == wanted:
                         break
                     if reason := self._unusable(case):
@@ -162,6 +164,9 @@ class Selector:
         size = size or self.engine.batch_size
         return [cases[start : start + size] for start in range(0, len(cases), size)]
 
+    def _aims(self, pair: Pair) -> set[int]:
+        return {self._target_of[pair.subject]} if self.is_target(pair) else set(self.targets)
+
     def _pixels(self, pair: Pair) -> tuple[Tensor, Tensor]:
         signal, baseline = pair.images()
         return self.model.pixels(signal), self.model.pixels(baseline)
@@ -182,7 +187,7 @@ class Selector:
             fires = on_signal in self.targets or on_baseline in self.targets
             return "that the model itself takes for the target" if fires else ""
         if on_signal != case.target:
-            return "that the model misclassifies"
+            return "on which the attack fails" if case.pair.word else "that the model misclassifies"
         if on_baseline == case.target and not self._paper_filter:
             return "whose baseline gives the class away"
         return ""

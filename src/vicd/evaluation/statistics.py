@@ -1,12 +1,15 @@
-"""95% confidence intervals, and the margin that a choice on validation pairs needs."""
+"""95% confidence intervals, draws, and the margin that a choice on validation pairs needs."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from statistics import NormalDist
+from typing import TypeVar
 
 import numpy as np
 
 from vicd.core.results import Estimate
+
+Item = TypeVar("Item")
 
 _Z = NormalDist().inv_cdf(0.975)
 _RESAMPLES = 2000
@@ -33,6 +36,23 @@ def mean_cosine(values: Sequence[float]) -> Estimate:
     means = rng.choice(np.asarray(values), (_RESAMPLES, len(values))).mean(axis=1)
     low, high = np.quantile(means, [0.025, 0.975]) if len(values) > 1 else (-1.0, 1.0)
     return Estimate(value=float(np.mean(values)), low=low, high=high, count=len(values))
+
+
+def paired_change(changes: np.ndarray, photos: np.ndarray) -> Estimate:
+    """A bootstrap over photos, since one photo's attacks succeed or fail together."""
+    _, owners = np.unique(photos, return_inverse=True)
+    sums, counts = np.bincount(owners, changes), np.bincount(owners)
+    rng = np.random.default_rng(0)
+    draws = (rng.integers(len(sums), size=len(sums)) for _ in range(_RESAMPLES))
+    means = [sums[draw].sum() / counts[draw].sum() for draw in draws]
+    low, high = np.quantile(means, [0.025, 0.975]) if len(sums) > 1 else (-1.0, 1.0)
+    return Estimate(value=float(changes.mean()), low=low, high=high, count=len(changes))
+
+
+def endless(items: Sequence[Item], rng: np.random.Generator) -> Iterator[Item]:
+    """Shuffled anew for each pass."""
+    while True:
+        yield from (items[index] for index in rng.permutation(len(items)))
 
 
 def with_margin(retain: float, count: int) -> float:

@@ -109,7 +109,14 @@ def labels(module: Any) -> None:
 
 
 def text_tower(module: Any, checkpoint: str | None) -> TextTower:
-    return TextTower(module, partial(_tokenizer, module, checkpoint), partial(_embed, module))
+    tokenizer, embed = partial(_tokenizer, module, checkpoint), partial(_embed, module)
+    return TextTower(module, tokenizer, embed, partial(_with_image_tower, module), 1)
+
+
+def _with_image_tower(module: Any, tower: nn.Module) -> nn.Module:
+    for name in ("image_size", "preprocess_cfg"):
+        setattr(tower, name, getattr(module.visual, name, None))
+    return parts.with_part(module, "visual", tower)
 
 
 def _tokenizer(module: Any, checkpoint: str | None) -> Any:

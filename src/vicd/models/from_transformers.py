@@ -164,7 +164,24 @@ def labels(module: Any) -> Labels:
 def text_tower(module: Any, checkpoint: str | None) -> TextTower | None:
     if not hasattr(module, "text_model"):
         return None
-    return TextTower(module, partial(_tokenizer, module.name_or_path), partial(_embed, module))
+    return TextTower(
+        module,
+        partial(_tokenizer, module.name_or_path),
+        partial(_embed, module),
+        lambda tower: parts.with_part(module, "vision_model", _AsVisionModel(tower)),
+        layers_outside_tower=1 + hasattr(module, "visual_projection"),
+    )
+
+
+class _AsVisionModel(nn.Module):
+    def __init__(self, tower: nn.Module) -> None:
+        super().__init__()
+        self.tower = tower
+
+    def forward(self, pixel_values: Pixels, **options: Any) -> Any:
+        from transformers.modeling_outputs import BaseModelOutputWithPooling
+
+        return BaseModelOutputWithPooling(pooler_output=self.tower(pixel_values))
 
 
 def _tokenizer(name: str) -> Any:

@@ -26,6 +26,10 @@ class TextTower:
     load_tokenizer: Callable[[], Any]
     embed: Callable[[Any, Sequence[str]], Float[Tensor, "text feature"]]
     """From a tokenizer and texts, on whichever device the module is."""
+    with_image_tower: Callable[[nn.Module], nn.Module]
+    """A module like `module`, which gets its image features from the given one."""
+    layers_outside_tower: int
+    """How many of the readout's last pooling layers the library applies after its image tower."""
 
 
 class Library(Protocol):

@@ -3,6 +3,7 @@
 import copy
 import json
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -15,7 +16,7 @@ from vicd.core.labels import Labels
 from vicd.core.model_card import ModelCard
 from vicd.models import from_open_clip, from_timm, from_torchvision, from_transformers
 from vicd.models.checkpoints import read_checkpoint
-from vicd.models.library import Library, Preprocessing, TextTower
+from vicd.models.library import Library, Preprocessing
 from vicd.models.model import Model
 from vicd.models.refusals import does_not_fit
 from vicd.models.vit import MLP, ViT
@@ -28,7 +29,7 @@ def open_model(
     source: PathLike | nn.Module,
     preprocess: Callable[[Image.Image], Tensor] | None = None,
     labels: Labels | None = None,
-) -> tuple[Model, TextTower | None]:
+) -> Model:
     """A model without a classifier of its own has no labels yet, and ignores those given."""
     if isinstance(source, nn.Module):
         checkpoint, name, module = None, _name_of(source), copy.deepcopy(source)
@@ -49,7 +50,7 @@ def open_model(
     card = ModelCard(name, _fingerprint(module, vit), vit.graph, (), description, width=vit.width)
     model = Model(vit, Labels(()), preprocessing, card)
     if isinstance(vit.readout.head, nn.Identity):
-        return model, library.text_tower(module, checkpoint)
+        return replace(model, text=library.text_tower(module, checkpoint))
 
     if outputs < 2:
         raise does_not_fit(module, "it has one logit, and a top class takes at least two")
@@ -58,7 +59,7 @@ def open_model(
         raise InputError(
             f"{name} has {outputs} logits but {len(labels)} labels. Give one for each."
         )
-    return model.with_labels(labels), None
+    return model.with_labels(labels)
 
 
 def library_of(module: nn.Module) -> Library:

@@ -1,5 +1,6 @@
 """A converted model, ready to read photos."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -13,7 +14,7 @@ from vicd.core.files import digest
 from vicd.core.labels import Labels
 from vicd.core.model_card import Head, ModelCard
 from vicd.models.imagenet import with_aliases
-from vicd.models.library import Preprocessing
+from vicd.models.library import Preprocessing, TextTower
 from vicd.models.vit import ViT, linear
 
 
@@ -24,6 +25,7 @@ class Model:
     """Empty for a backbone, until it has a probe."""
     preprocessing: Preprocessing | None
     card: ModelCard
+    text: TextTower | None = None
 
     def with_labels(self, labels: Labels) -> Self:
         labels = with_aliases(labels)
@@ -34,6 +36,25 @@ class Model:
         matrix = torch.tensor(head.matrix)
         vit = self.vit.with_head(linear(matrix[:, :-1].contiguous(), matrix[:, -1].contiguous()))
         return replace(self, vit=vit, card=replace(self.card, head=head)).with_labels(labels)
+
+    def with_classes(self) -> Self:
+        if not self.labels:
+            raise InputError(
+                f"{self.card.name} has no classifier. In Python, `vicd.fit_probe` gives it one."
+            )
+        return self
+
+    def visible(self, size: tuple[int, int]) -> tuple[int, int, int, int]:
+        """The left, top, right and bottom of what the preprocessing keeps of a photo."""
+        ramp = Image.linear_gradient("L")
+        black, white = (self.pixels(Image.new("RGB", size, shade)) for shade in ("black", "white"))
+        limits = []
+        for image, length in zip((ramp.rotate(90), ramp), size, strict=True):
+            places = (self.pixels(image.resize(size).convert("RGB")) - black) / (white - black)
+            places = places[places.isfinite()].clamp(0, 1) * length  # Padding shows no place.
+            limits.append((math.ceil(places.min()), math.floor(places.max())))
+        (left, right), (top, bottom) = limits
+        return left, top, max(right, left + 1), max(bottom, top + 1)
 
     def pixels(self, image: Image.Image | Tensor) -> Tensor:
         """The model's input for one image. A tensor is taken as already preprocessed."""

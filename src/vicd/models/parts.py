@@ -1,5 +1,6 @@
 """What the converters share: building our sublayers from a library's layers."""
 
+import copy
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from operator import attrgetter
@@ -42,6 +43,13 @@ def part(module: nn.Module, *names: str) -> Any:
         with suppress(AttributeError):
             return attrgetter(name)(module)
     return None
+
+
+def with_part(module: nn.Module, name: str, replacement: nn.Module) -> nn.Module:
+    """A module that shares all other parts with this one."""
+    twin = copy.copy(module)
+    twin._modules = module._modules | {name: replacement}
+    return twin
 
 
 def stacked(*layers: Any) -> nn.Linear:

@@ -54,13 +54,19 @@ class Attention(nn.Module):
 
     def forward(self, stream: Stream, tokens: slice = ALL_TOKENS) -> Sequence[Output]:
         """Each head's output at `tokens`. Heads look at every token all the same."""
+        return self.attend(*self.project(stream, tokens)).unbind(1)
+
+    def project(
+        self, stream: Stream, tokens: slice
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor | None]:
+        """The queries of `tokens`, all keys and values, and any bias of the scores."""
         normed = self.norm(stream)
         queries = self.query(normed[:, tokens]).unflatten(-1, (self.heads, -1)).transpose(1, 2)
         both = self.key_value(normed).unflatten(-1, (2 * self.heads, -1)).transpose(1, 2)
         (keys, values), bias = both.chunk(2, dim=1), None
         if self.scoring is not None:
             queries, keys, bias = self.scoring(queries, keys, tokens)
-        return self.attend(queries, keys, values, bias).unbind(1)
+        return queries, keys, values, bias
 
     def attend(self, queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None) -> Tensor:
         return F.scaled_dot_product_attention(queries, keys, values, bias)
@@ -114,6 +120,13 @@ class ViT(nn.Module):
 
     def sublayer(self, receiver: int) -> Attention | MLP:
         return cast(Attention | MLP, self.sublayers[receiver])
+
+    def written(self, sender: int, output: Output) -> Stream:
+        """What a sender's output adds to the stream, in fp32."""
+        source = self.graph.source_of(sender)
+        if sender and isinstance(sublayer := self.sublayer(source), Attention):
+            return output.float() @ sublayer.projection(sender - self.graph.upstream(source)).T
+        return output.float()
 
     def with_readout(self, readout: Readout) -> "ViT":
         """The two share all other weights."""

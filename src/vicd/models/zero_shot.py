@@ -20,37 +20,45 @@ from vicd.models.library import TextTower
 from vicd.models.model import Model
 
 _BATCH = 128
-_CLASSES_PER_FILE = 50
+_TEXTS_PER_FILE = 4000
 """Embedding all of ImageNet's prompts is slow, so a stopped run keeps what it has."""
 
 
 @torch.no_grad()
-def with_zero_shot_head(
-    model: Model, tower: TextTower, labels: Labels, head: Head, tokenizer: Any, device: torch.device
-) -> Model:
+def with_zero_shot_head(model: Model, labels: Labels, head: Head, device: torch.device) -> Model:
     """`head` gives the prompts."""
-    tokenizer, module = tower.load_tokenizer() if tokenizer is None else tokenizer, tower.module
+    assert model.text is not None
     prompts = [
         [_filled(prompt, label) for prompt in own or head.templates]
         for label, own in zip(labels.descriptions, head.prompts or [()] * len(labels), strict=True)
     ]
-    directions = []
-    with progress_bar("Embedding prompts, once for these labels", sum(map(len, prompts))) as bar:
-        for start in range(0, len(prompts), _CLASSES_PER_FILE):
-            some, before = prompts[start : start + _CLASSES_PER_FILE], bar.n
-            # The same weights can come with another activation or tokenizer.
-            tokens = tokenizer([own[0] for own in some])
-            ids = tokens.tolist() if torch.is_tensor(tokens) else tokens["input_ids"]
-            key = digest(model.card.weights, repr(module), repr(ids), repr(some))
-            embed = partial(_directions, tower, tokenizer, some, device, bar)
-            directions.append(cached(f"text-{key}", embed))
-            advance_to(bar, before + sum(map(len, some)), free=True)
-
+    directions, module = text_directions(model, prompts, device), model.text.module
     scale = float(module.get_parameter("logit_scale").exp())
     offset = getattr(module, "logit_bias", None)
     bias = np.full((len(labels), 1), 0 if offset is None else float(offset), np.float32)
-    matrix = np.hstack([scale * np.vstack(directions), bias])
+    matrix = np.hstack([scale * directions, bias])
     return model.with_head(replace(head, scale=scale, matrix=matrix), labels)
+
+
+def text_directions(
+    model: Model, groups: Sequence[Sequence[str]], device: torch.device
+) -> np.ndarray:
+    """For each group of texts, the direction of the mean of their unit embeddings."""
+    tower = model.text
+    assert tower is not None
+    tokenizer = tower.load_tokenizer()
+    directions, count = [], max(1, _TEXTS_PER_FILE // len(groups[0]))
+    with progress_bar("Embedding texts, this once", sum(map(len, groups))) as bar:
+        for start in range(0, len(groups), count):
+            some, before = groups[start : start + count], bar.n
+            # The same weights can come with another activation or tokenizer.
+            tokens = tokenizer([own[0] for own in some[:_BATCH]])
+            ids = tokens.tolist() if torch.is_tensor(tokens) else tokens["input_ids"]
+            key = digest(model.card.weights, repr(tower.module), repr(ids), repr(some))
+            embed = partial(_directions, tower, tokenizer, some, device, bar)
+            directions.append(cached(f"text-{key}", embed))
+            advance_to(bar, before + sum(map(len, some)), free=True)
+    return np.vstack(directions)
 
 
 def _filled(prompt: str, label: str) -> str:

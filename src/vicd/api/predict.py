@@ -1,0 +1,77 @@
+"""`predict`."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+import torch
+
+from vicd.api.models import ModelSource, defended_model, load_model
+from vicd.core.defence import Defence
+from vicd.core.defence_file import load_defence
+from vicd.core.errors import InputError
+from vicd.core.files import PathLike
+from vicd.core.label_file import LabelSource, PromptSource
+from vicd.core.results import Prediction, describe_counts
+from vicd.data.loading import load_pairs
+from vicd.data.pairs import Side
+from vicd.data.sources import photos_in
+from vicd.engine.hardware import Hardware
+from vicd.engine.patching import Engine
+from vicd.evaluation.trials import Trial, batches, outputs
+from vicd.models.model import Model
+from vicd.steering.task import Run, steered_run
+
+
+@torch.no_grad()
+def predict(
+    model: ModelSource | None,
+    photos: PathLike | Iterable[Side],
+    *,
+    defence: Defence | PathLike | None = None,
+    labels: LabelSource | None = None,
+    prompts: PromptSource | None = None,
+    device: str = "auto",
+    precision: str = "auto",
+    memory: str | int | None = None,
+) -> list[Prediction]:
+    """The top class of each photo. Unreadable ones are named and skipped.
+
+    Args:
+        model: May be None with a defence, which names its model.
+        photos: A photo, a folder, or paths, PIL images or preprocessed tensors.
+        labels, prompts: As for `load_model`. With a defence, the default is its own.
+    """
+    hardware = Hardware.choose(device, precision, memory)
+    if isinstance(photos, str | os.PathLike):
+        root = Path(photos)
+        photos = [root] if root.is_file() else [root / path for path in photos_in(root)]
+    trials = [Trial(pair, None) for pair in load_pairs((photo, photo, "") for photo in photos)]
+    defence = None if defence is None else load_defence(defence)
+    if defence is None or labels is not None or prompts is not None:
+        if model is None and defence is None:
+            raise InputError("Give --model, or a --defence that names one.")
+        source = defence.model.name if model is None and defence else model
+        assert source is not None
+        model = load_model(source, labels=labels, prompts=prompts, device=device).with_classes()
+    if defence is not None:
+        model = defended_model(defence, model, device, own_labels=True)
+    assert isinstance(model, Model)
+
+    engine, skipped = Engine(model.vit, hardware), Counter[str]()
+    run: Run = engine.forward
+    if defence is not None:
+        run = steered_run(engine, torch.tensor(defence.directions), defence.strengths)
+    stream = batches(model, trials, engine.batch_size, skipped)
+    trials, (tops,) = outputs("Predicting", [lambda x: run(x).argmax(1)], stream, len(trials))
+    if not trials:
+        raise InputError(f"No photo could be read. {describe_counts(skipped)}".strip())
+    return [
+        Prediction(
+            file=str(trial.pair.signal) if isinstance(trial.pair.signal, Path) else trial.pair.stem,
+            index=index,
+            label=model.labels.name(index),
+        )
+        for trial, index in zip(trials, tops.tolist(), strict=True)
+    ]

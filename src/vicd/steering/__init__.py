@@ -1,0 +1,1 @@
+"""From a circuit to a defence: directions, strengths, and the controls to compare with."""
