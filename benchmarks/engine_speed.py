@@ -69,6 +69,6 @@ print("| | fp32 | bf16 |")
 for name, build in MODELS.items():
     if options.only in name:
         module = build().eval()
-        vit = open_model(module)[0].vit
+        vit = open_model(module).vit
         ratios = (ratio(module, vit, precision, options.repeats) for precision in ("fp32", "bf16"))
         print("|", name, *(f"| {value:.2f}" for value in ratios), "|", flush=True)

@@ -25,7 +25,7 @@ from vicd.cli.options import (
 from vicd.cli.output import show_evaluation, show_file, show_pairs
 
 app = Typer(
-    help="Find, check and draw the circuit behind a vision transformer's behaviour.",
+    help="Find, draw and steer the circuit behind a vision transformer's behaviour.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

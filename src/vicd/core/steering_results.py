@@ -145,15 +145,23 @@ class Control(Record):
     figures: dict[str, float]
     lead: dict[str, Estimate]
     """The defence's figure less this one's, on the same test photos."""
+    lead_by_style: dict[str, dict[str, Estimate]] = Field(default_factory=dict)
 
-    def verdict(self) -> str:
+    def verdict(self, style: str = "") -> str:
         """A difference counts when its interval leaves out zero."""
         signs = {
             (1 if lead.low > 0 else -1) * (-1 if key == "asr" else 1)
-            for key, lead in self.lead.items()
+            for key, lead in (self.lead | self.lead_by_style.get(style, {})).items()
             if not lead.low <= 0 <= lead.high
         }
         return "mixed" if len(signs) > 1 else {1: "better", -1: "worse", 0: "tie"}[sum(signs)]
+
+    def verdicts(self) -> str:
+        """With the styles for which it differs."""
+        others = [
+            f"{s}: {v}" for s in self.lead_by_style if (v := self.verdict(s)) != self.verdict()
+        ]
+        return self.verdict() + f" ({', '.join(others)})" * bool(others)
 
 
 class Steering(Record):
@@ -180,7 +188,7 @@ class Steering(Record):
                 "{:.1%} ({}; {})".format(control.figures[key], *points(control.lead[key]))
                 for key in keys
             )
-            rows.append((control.name, control.setting, *cells, control.verdict()))
+            rows.append((control.name, control.setting, *cells, control.verdicts()))
         return rows
 
 

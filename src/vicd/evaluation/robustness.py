@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from vicd.core.errors import InputError
 from vicd.core.results import describe_counts
-from vicd.core.steering_results import Comparison, DefenceEvaluation
+from vicd.core.steering_results import DefenceEvaluation
 from vicd.engine.patching import Engine
 from vicd.evaluation.trials import Aim, Trial, batches, by_group, compared, outcomes, outputs
 from vicd.models.model import Model
@@ -24,8 +24,8 @@ def judge_defence(
     trials: Sequence[Trial],
     runs: Sequence[Callable[[Pixels], Logits]],
     notes: tuple[str, ...],
-) -> tuple[DefenceEvaluation, list[dict[str, Comparison]]]:
-    """The first run against the plain model, and then each other run against the first."""
+) -> tuple[DefenceEvaluation, list[DefenceEvaluation]]:
+    """The first run against the plain model, and then against each other run."""
     skipped = Counter[str]()
     stream = batches(model, trials, engine.batch_size, skipped)
     trials, logits = outputs("Testing", [engine.forward, *runs], stream, len(trials))
@@ -48,4 +48,8 @@ def judge_defence(
         skipped=skipped,
         notes=notes,
     )
-    return evaluation, [compared(trials, other, steered) for other in others]
+    against = (
+        {"figures": compared(trials, other, steered), "groups": by_group(trials, other, steered)}
+        for other in others
+    )
+    return evaluation, [evaluation.model_copy(update=fields) for fields in against]

@@ -11,7 +11,8 @@ import torch
 from vicd.core.defence import Defence
 from vicd.core.graph import Graph, Mask
 from vicd.core.progress import progress_bar
-from vicd.core.steering_results import Comparison, Control, Setting, Variant
+from vicd.core.results import Estimate
+from vicd.core.steering_results import Comparison, Control, DefenceEvaluation, Setting, Variant
 from vicd.engine.steering import attention_to_change, without_heads
 from vicd.steering.directions import Batches, Directions
 from vicd.steering.directions import directions as find_directions
@@ -32,13 +33,19 @@ class Rival:
     run: Run
     grid: tuple[Setting, ...] = ()
 
-    def judged(self, against_defence: dict[str, Comparison]) -> Control:
-        found = {key: against_defence[key] for key in _COMPARED if key in against_defence}
+    def judged(self, defence_against_it: DefenceEvaluation) -> Control:
+        def leads(figures: dict[str, Comparison]) -> dict[str, Estimate]:
+            return {key: figures[key].change for key in _COMPARED if key in figures}
+
+        figures, groups = defence_against_it.figures, defence_against_it.groups
         return Control(
             name=self.name,
             setting=self.setting,
-            figures={key: figure.plain.value for key, figure in found.items()},
-            lead={key: figure.change for key, figure in found.items()},
+            figures={key: figures[key].plain.value for key in leads(figures)},
+            lead=leads(figures),
+            lead_by_style={
+                name: leads(own) for name, own in groups.items() if name.startswith("style ")
+            },
         )
 
 
