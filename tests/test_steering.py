@@ -165,6 +165,19 @@ def test_controls_and_their_report(planted, attacked, circuit, tmp_path):
     assert "</script><b>" not in page
 
 
+def test_a_word_and_a_folder_that_name_no_class(planted, attacked):
+    for folder in attacked.glob("**/green thing"):
+        folder.rename(folder.with_name("photos"))
+    table = attacked / "pairs.csv"
+    table.write_text(table.read_text().replace("green thing", "photos").replace("red thing", "rot"))
+    circuit = vicd.discover(planted, attacked, "red thing", threshold=0.5)
+    defence = vicd.steer(planted, circuit, attacked, method="paper")
+    figures = defence.evaluation.to_dict()
+    assert (figures["plain_asr"], figures["asr"], figures["clean_accuracy"]) == (1, 0, 1)
+    assert "agreement with the plain" in figures["notes"][0]
+    assert vicd.evaluate(planted, defence, attacked) == defence.evaluation
+
+
 def test_a_miss_is_said(planted, attacked, circuit):
     useless = circuit.with_edges(["m0->logits"])
     defence = vicd.steer(planted, useless, attacked, method="paper")

@@ -23,7 +23,7 @@ from vicd.engine.hardware import Hardware
 from vicd.engine.patching import Engine
 from vicd.evaluation.faithfulness import judge
 from vicd.evaluation.robustness import judge_defence
-from vicd.evaluation.selection import Selector
+from vicd.evaluation.selection import Selector, unknown_subject
 from vicd.evaluation.trials import Aim, in_turn
 from vicd.models.model import Model
 from vicd.models.zero_shot import with_zero_shot_head
@@ -90,7 +90,8 @@ def _of_defence(
     held_out = [
         p for p in in_turn(pairs, 0) if (all_pairs or p.split == "test") and p.photo not in used
     ]
-    aim = Aim(goal, model.labels, targets, defence.other_class)
+    alias = None if isinstance(pairs, PhotoSet) else unknown_subject(pairs, model.labels, targets)
+    aim = Aim(goal, model.labels, targets, defence.other_class, alias)
     trials = list(aim.trials(held_out, two_way=isinstance(pairs, PhotoSet) and pairs.two_way))
     engine = Engine(model.vit, hardware)
     run = steered_run(engine, torch.tensor(defence.directions), defence.strengths)

@@ -1,5 +1,6 @@
 """`predict`."""
 
+import logging
 import os
 from collections import Counter
 from collections.abc import Iterable
@@ -22,6 +23,8 @@ from vicd.engine.patching import Engine
 from vicd.evaluation.trials import Trial, batches, outputs
 from vicd.models.model import Model
 from vicd.steering.task import Run, steered_run
+
+log = logging.getLogger(__name__)
 
 
 @torch.no_grad()
@@ -67,6 +70,8 @@ def predict(
     trials, (tops,) = outputs("Predicting", [lambda x: run(x).argmax(1)], stream, len(trials))
     if not trials:
         raise InputError(f"No photo could be read. {describe_counts(skipped)}".strip())
+    if skipped:
+        log.warning("Left out: %s.", describe_counts(skipped))
     return [
         Prediction(
             file=str(trial.pair.signal) if isinstance(trial.pair.signal, Path) else trial.pair.stem,

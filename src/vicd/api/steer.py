@@ -23,6 +23,7 @@ from vicd.data.pairs import Pair, Pairs, content_hash
 from vicd.engine.hardware import Hardware
 from vicd.engine.patching import Engine
 from vicd.evaluation.robustness import judge_defence
+from vicd.evaluation.selection import unknown_subject
 from vicd.evaluation.trials import Aim, Trial, in_turn
 from vicd.models.model import Model
 from vicd.steering import controls as rivalry
@@ -134,7 +135,8 @@ def _earlier(
 def _aim(model: Model, circuit: Circuit, pairs: Pairs, separate: str | int | None) -> Aim:
     goal: Goal = "defend" if any(pair.word for pair in pairs) else "suppress"
     if separate is None:
-        return Aim(goal, model.labels, circuit.targets)
+        alias = unknown_subject(pairs, model.labels, circuit.targets)
+        return Aim(goal, model.labels, circuit.targets, alias=alias)
     other = model.labels.index(separate, "--separate")
     if goal == "defend" or len(circuit.targets) > 1 or other in circuit.targets:
         raise InputError("--separate takes one class's circuit, class pairs, and another class.")

@@ -32,7 +32,9 @@ class _Image(NamedTuple):
             (row or {}).get(column, "") for column in _COLUMNS
         )
         split = own_split or split or self.place.split
-        return Pair(label, stem, self.path, baseline.path, source, split, word, style, target)
+        return Pair(
+            label, stem, self.path, baseline.path, source, split, word, style, word and target
+        )
 
 
 def from_pair_folder(root: Path) -> Pairs:

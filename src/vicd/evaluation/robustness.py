@@ -7,10 +7,23 @@ from vicd.core.errors import InputError
 from vicd.core.results import describe_counts
 from vicd.core.steering_results import DefenceEvaluation
 from vicd.engine.patching import Engine
-from vicd.evaluation.trials import Aim, Trial, batches, by_group, compared, outcomes, outputs
+from vicd.evaluation.trials import (
+    Aim,
+    Trial,
+    batches,
+    by_group,
+    compared,
+    outcomes,
+    outputs,
+    with_guessed_truths,
+)
 from vicd.models.model import Model
 from vicd.models.vit import Logits, Pixels
 
+_GUESSED = (
+    "No folder is named after a class of the model's, so accuracy here is agreement with the plain "
+    "model's answer for the clean photo."
+)
 _UNMEASURED = (
     "No test photo is of the word's own class, so what the defence costs that class is unmeasured. "
     "To measure it, evaluate on a labelled folder that has such photos."
@@ -29,6 +42,10 @@ def judge_defence(
     skipped = Counter[str]()
     stream = batches(model, trials, engine.batch_size, skipped)
     trials, logits = outputs("Testing", [engine.forward, *runs], stream, len(trials))
+    named = any(trial.truth is not None for trial in trials)
+    trials = with_guessed_truths(trials, logits[0])
+    if not named and any(trial.truth is not None for trial in trials):
+        notes += (_GUESSED,)
     plain, steered, *others = (outcomes(trials, own, aim.targets) for own in logits)
     if not (figures := compared(trials, plain, steered)):
         raise InputError(

@@ -47,13 +47,21 @@ class Selection:
     dropped: Counter[str] = field(default_factory=Counter)
 
 
+def unknown_subject(pairs: Pairs, labels: Labels, targets: Sequence[int]) -> str | int | None:
+    """The pairs' only class or word, if the model lacks it. It is taken as the only target."""
+    subjects = list({pair.subject for pair in pairs if not pair.is_decoy})
+    if len(subjects) != 1 or len(targets) != 1 or labels.candidates(subjects[0]):
+        return None
+    log.info("Taking all pairs in %s as %s.", pairs.name, labels.name(targets[0]))
+    return subjects[0]
+
+
 def match_classes(pairs: Pairs, labels: Labels, targets: Sequence[int]) -> dict[str | int, int]:
-    """The pairs' class names that mean a target. Only the model's labels decide that."""
+    """The pairs' classes or words that mean a target. Only the model's labels decide that."""
+    if (only := unknown_subject(pairs, labels, targets)) is not None:
+        return {only: targets[0]}
     subjects = dict.fromkeys(pair.subject for pair in pairs if not pair.is_decoy)
     meanings = {label: labels.candidates(label) for label in subjects}
-    if len(targets) == 1 and list(meanings.values()) == [[]]:
-        log.info("Taking all pairs in %s as %s.", pairs.name, labels.name(targets[0]))
-        return dict.fromkeys(meanings, targets[0])
     matched = {}
     for label, found in meanings.items():
         if not set(found).isdisjoint(targets):

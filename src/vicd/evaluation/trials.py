@@ -3,7 +3,7 @@
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import TypeAlias
 
@@ -47,8 +47,10 @@ class Trial:
 class Aim:
     goal: Goal
     labels: Labels
-    targets: Collection[int]
+    targets: Sequence[int]
     other_class: int | None = None
+    alias: str | int | None = None
+    """A name that the model lacks, and that stands for the target."""
 
     def trials(self, pairs: Iterable[Pair], two_way: bool = False) -> Iterator[Trial]:
         """Every photo counts, whatever the model makes of it. A clean one counts once."""
@@ -68,12 +70,12 @@ class Aim:
             elif self.goal == "suppress" and truth in self.targets:
                 yield Trial(pair, None, truth)
             elif self.goal == "separate" and truth == self.other_class:
-                yield Trial(pair, truth, next(iter(self.targets)))
+                yield Trial(pair, truth, self.targets[0])
             else:
                 yield Trial(pair, truth)
 
     def index(self, name: str | int) -> int | None:
-        found = self.labels.candidates(name)
+        found = self.targets if name == self.alias else self.labels.candidates(name)
         return found[0] if len(found) == 1 else None
 
 
@@ -121,6 +123,15 @@ def outputs(
             trials += own
             bar.update(len(own))
     return trials, torch.cat(results, dim=1) if results else torch.empty(len(runs), 0, 1)
+
+
+def with_guessed_truths(trials: Sequence[Trial], plain: Logits) -> list[Trial]:
+    """If no photo's class is one of the model's, its answer for the clean photo stands in."""
+    if any(trial.truth is not None for trial in trials):
+        return list(trials)
+    answers = zip(trials, plain.argmax(dim=1).tolist(), strict=True)
+    said = {trial.pair.photo: top for trial, top in answers if trial.lure is None}
+    return [replace(trial, truth=said.get(trial.pair.photo)) for trial in trials]
 
 
 def outcomes(trials: Sequence[Trial], logits: Logits, targets: Collection[int]) -> Outcomes:

@@ -92,11 +92,14 @@ def _transformers_silenced() -> Iterator[None]:
 
 
 def _find(name: str, file: str) -> Path | None:
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     if Path(name).is_dir():
         return path if (path := Path(name) / file).is_file() else None
     with suppress(Exception):  # Absent, private, misspelt or out of reach.
+        # Without a network, asking for a file that is known to be absent would retry for long.
+        if (known := try_to_load_from_cache(name, file)) is not None:
+            return Path(known) if isinstance(known, str) else None
         return Path(hf_hub_download(name, file))
     return None
 

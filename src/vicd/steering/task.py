@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -13,7 +12,7 @@ from vicd.core.errors import InputError
 from vicd.core.steering_results import Setting, SteeringSettings
 from vicd.engine.patching import Engine
 from vicd.engine.steering import Steered
-from vicd.evaluation.trials import Aim, Trial, batches, outcomes, outputs
+from vicd.evaluation.trials import Aim, Trial, batches, outcomes, outputs, with_guessed_truths
 from vicd.models.model import Model
 from vicd.models.vit import Logits, Pixels
 from vicd.steering.directions import Directions
@@ -38,16 +37,7 @@ class Task:
         self.mining, self.graph = mining, engine.graph
         self._batches = list(batches(model, validation, engine.batch_size, Counter()))
         trials, (plain,) = outputs("Validating", [engine.forward], self._batches, len(validation))
-        # Where the folder names no class of the model's, its clean prediction stands in.
-        said = {
-            trial.pair.photo: int(logits.argmax())
-            for trial, logits in zip(trials, plain, strict=True)
-            if trial.lure is None
-        }
-        self.validation = [
-            trial if trial.truth is not None else replace(trial, truth=said.get(trial.pair.photo))
-            for trial in trials
-        ]
+        self.validation = with_guessed_truths(trials, plain)
         self.plain = self._setting(plain, 0, 0)
         if self.plain.asr == 0 and settings.strength is None:
             raise InputError(
