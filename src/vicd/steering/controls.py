@@ -124,4 +124,4 @@ def _head_ablation(task: Task, success: float, pairs: Batches) -> Rival:
             else:
                 off, current, useless = [*off, head], trial, 0
             bar.update()
-    return Rival("head ablation", f"{len(off)} heads", without(off))
+    return Rival("head ablation", f"{len(off)} of {graph.layers * graph.heads} heads", without(off))
