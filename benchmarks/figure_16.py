@@ -23,7 +23,7 @@ for criterion, thresholds in THRESHOLDS.items():
         for threshold in thresholds
     ]
     points = bench.kept(f"{criterion}, {target}", partial(bench.measure, target, masks, 72))
-    points.sort(key=lambda point: point["edges"])
+    points = sorted((p for p in points if p["edges"]), key=lambda point: point["edges"])
     shares = [point["edges"] / bench.graph.total_edges for point in points]
     for key, axes in row.items():
         axes.plot(shares, [point[key] for point in points], ".-", label=criterion)
