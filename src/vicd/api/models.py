@@ -1,5 +1,6 @@
 """`load_model`."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeAlias
@@ -20,6 +21,8 @@ from vicd.models.model import Model
 from vicd.models.zero_shot import with_zero_shot_head
 
 ModelSource: TypeAlias = Model | PathLike | nn.Module
+
+log = logging.getLogger(__name__)
 
 
 def load_model(
@@ -54,6 +57,8 @@ def load_model(
     if model.text is not None:
         if tokenizer is not None:
             model = replace(model, text=replace(model.text, load_tokenizer=lambda: tokenizer))
+        if classes is None and not templates:
+            log.info("Using ImageNet's 80,000 prompts. --labels or --prompts are quicker at first.")
         classes = classes or Classes(clip_labels())
         head = Head(
             "zero-shot", templates or classes.templates or clip_templates(), classes.prompts
