@@ -27,7 +27,7 @@ from vicd.evaluation.selection import Selector, unknown_subject
 from vicd.evaluation.trials import Aim, in_turn
 from vicd.models.model import Model
 from vicd.models.zero_shot import with_zero_shot_head
-from vicd.steering.task import steered_run
+from vicd.steering.task import defended_run
 
 _PUBLISHED_PROMPT = "a photo of a {}."
 
@@ -94,6 +94,6 @@ def _of_defence(
     aim = Aim(goal, model.labels, targets, defence.other_class, alias)
     trials = list(aim.trials(held_out, two_way=isinstance(pairs, PhotoSet) and pairs.two_way))
     engine = Engine(model.vit, hardware)
-    run = steered_run(engine, torch.tensor(defence.directions), defence.strengths)
+    run = defended_run(engine, defence)
     evaluation, _ = judge_defence(model, engine, aim, trials, [run], pairs.notes)
     return evaluation.model_copy(update={"target": defence.target})

@@ -22,7 +22,7 @@ from vicd.engine.hardware import Hardware
 from vicd.engine.patching import Engine
 from vicd.evaluation.trials import Trial, batches, outputs
 from vicd.models.model import Model
-from vicd.steering.task import Run, steered_run
+from vicd.steering.task import Run, defended_run
 
 log = logging.getLogger(__name__)
 
@@ -63,9 +63,7 @@ def predict(
     assert isinstance(model, Model)
 
     engine, skipped = Engine(model.vit, hardware), Counter[str]()
-    run: Run = engine.forward
-    if defence is not None:
-        run = steered_run(engine, torch.tensor(defence.directions), defence.strengths)
+    run: Run = engine.forward if defence is None else defended_run(engine, defence)
     stream = batches(model, trials, engine.batch_size, skipped)
     trials, (tops,) = outputs("Predicting", [lambda x: run(x).argmax(1)], stream, len(trials))
     if not trials:

@@ -23,7 +23,7 @@ from vicd.models.loading import open_model
 from vicd.models.model import Model
 from vicd.models.zero_shot import text_directions
 from vicd.steering.controls import on_random_edges
-from vicd.steering.task import steered_run
+from vicd.steering.task import defended_run
 
 
 @torch.no_grad()
@@ -79,7 +79,7 @@ def retrieval(
     engine = Engine(model.vit.with_head(None), hardware)
 
     def measured(name: str, strength: float, own: Sequence[Defence]) -> RetrievalRow:
-        runs = [steered_run(engine, torch.tensor(d.directions), d.strengths) for d in own]
+        runs = [defended_run(engine, d) for d in own]
         stream = batches(model, trials, engine.batch_size, skipped := Counter[str]())
         _, features = outputs(name, runs or [engine.forward], stream, len(trials))
         if skipped:

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from jaxtyping import Float
 
+from vicd.core.defence import Defence
 from vicd.core.errors import InputError
 from vicd.core.steering_results import Setting, SteeringSettings
 from vicd.engine.patching import Engine
@@ -71,6 +72,10 @@ class Task:
 def steered_run(engine: Engine, directions: Directions, strengths: Weights) -> Run:
     model = Steered(engine.vit, directions, torch.tensor(strengths).float(), engine.sublayers)
     return partial(_on_device, model, engine.hardware.device)
+
+
+def defended_run(engine: Engine, defence: Defence) -> Run:
+    return steered_run(engine, torch.tensor(defence.directions), defence.strengths)
 
 
 def _on_device(run: Run, device: torch.device, pixels: Pixels) -> Logits:
