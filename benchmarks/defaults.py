@@ -7,9 +7,11 @@ from pathlib import Path
 
 import numpy as np
 from comparing import CLASSES, Bench, arguments
-from figure_4 import VIT_B_THRESHOLDS, circuit_of
 
 import vicd
+
+VIT_B_THRESHOLDS = {"garbage truck": 0.0715, "English springer": 0.0572, "French horn": 0.0348}
+"""From the paper's Table 4."""
 
 parser = arguments(__doc__)
 parser.add_argument("unseen", type=Path, help="pairs of classes that are in neither folder")
@@ -25,7 +27,10 @@ METHODS, KEYS = (
 
 
 def measure(target):
-    masks = [circuit_of(bench, options, target, method).mask for method in METHODS]
+    threshold = VIT_B_THRESHOLDS[target] if options.model == "vit-b" else None
+    search = {"method": "sequential", "threshold": threshold, "samples": options.baseline_samples}
+    circuits = bench.circuit("learned", target), bench.circuit("sequential", target, **search)
+    masks = [circuit.mask for circuit in circuits]
     points = bench.measure(target, masks, options.others)
     known = {bench.model.labels.index(label) for label in bench.pairs.classes}
     strangers = tuple(pair for pair in unseen if bench.model.labels.index(pair.label) not in known)

@@ -14,7 +14,6 @@ from vicd.discovery import METHODS
 
 VIT_TI = "timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k"
 VIT_B = "google/vit-base-patch16-224"
-PAPERS_CLIP = "laion/CLIP-ViT-B-32-DataComp.XL-s13B-b90K"
 MODELS = {"vit-ti": VIT_TI, "vit-b": VIT_B}
 
 

@@ -1,5 +1,6 @@
 import logging
 import sys
+from contextlib import nullcontext
 
 import pytest
 import tiny
@@ -9,6 +10,8 @@ from hypothesis import settings
 import vicd
 from vicd.cli import main
 from vicd.core import cache
+from vicd.studies import inputs, running
+from vicd.studies.work import run_job
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -57,6 +60,25 @@ def colour_pairs(tmp_path):
 @pytest.fixture
 def red_circuit(planted, colour_pairs):
     return vicd.discover(planted, colour_pairs, "red thing", threshold=0.5)
+
+
+@pytest.fixture
+def ran(monkeypatch):
+    """Studies run their jobs in this process, which saves starting workers. Lists those jobs."""
+    jobs, threads = [], torch.get_num_threads()
+
+    def here(request):
+        def run(ready):
+            for job in ready:
+                jobs.append(job)
+                yield job, run_job(job, request.folder)
+
+        return nullcontext((run, 1))
+
+    inputs.workers_model.cache_clear()
+    monkeypatch.setitem(running.BACKENDS, "local", here)
+    yield jobs
+    torch.set_num_threads(threads)
 
 
 @pytest.fixture

@@ -153,6 +153,20 @@ def attributions(module, signal, baseline, score, shares, all_edges):
     return totals
 
 
+@torch.enable_grad()
+def edge_effects(module, signal, baseline, score, edges):
+    """By edge and token, the change that it carries · the gradient at its receiver."""
+    before = sender_outputs(module, baseline)
+
+    def carried(sender, receiver, live):
+        return torch.lerp(before[sender], live, float(f"{sender}->{receiver}" in edges))
+
+    logits, outputs, inputs = _run(module, signal.clone().requires_grad_(), carried)
+    pulls = torch.autograd.grad(score(logits).sum(), list(inputs.values()), materialize_grads=True)
+    pulls, ends = dict(zip(inputs, pulls, strict=True)), (edge.split("->") for edge in edges)
+    return {f"{s}->{r}": ((outputs[s] - before[s]) * pulls[r]).sum(-1)[0].detach() for s, r in ends}
+
+
 def prune(module, signal, baseline, score, threshold, all_edges):
     """`all_edges` is ordered by receiver, then by sender."""
     kept = set(all_edges)

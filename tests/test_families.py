@@ -14,6 +14,7 @@ import vicd
 from vicd.engine.gating import GatedModel
 from vicd.engine.hardware import Hardware
 from vicd.engine.patching import Engine
+from vicd.engine.token_effects import token_effects
 
 EXACT = {"rtol": 0, "atol": 1e-4}
 
@@ -80,6 +81,23 @@ def test_gate_gradients_match_the_reference(saved, device):
 
     slope = (moved(0.005) - moved(-0.005)) / 0.01
     assert (gradients[0] * direction).sum().item() == pytest.approx(slope, rel=0.01, abs=2e-3)
+
+
+def test_token_effects_match_the_reference(saved, device):
+    model, rng = saved.load(), np.random.default_rng(1)
+    parts = reference.observed_parts(saved.forward, saved.blocks, families.HEADS)
+    signal, baseline = tiny.random_pixels(1, 0, model.vit.input_shape[-1])
+    graph, engine = model.vit.graph, Engine(model.vit, Hardware.choose(device, "fp32"))
+    live = graph.live(graph.full() & (rng.random(graph.full().shape) < 0.8))
+    effects, looks = token_effects(engine, signal, baseline, live, lambda logits: logits[:, 1])
+    expected = reference.edge_effects(parts, signal, baseline, lambda x: x[:, 1], graph.names(live))
+    assert len(expected) > 10
+    for name, by_token in expected.items():
+        found = effects[graph.locate(name)]
+        if ".h" in name:  # Its effect is moved to the tokens that it reads.
+            found, by_token = found.sum(), by_token.sum()
+            assert not found or looks[graph.locate(name)[0]].sum().item() == pytest.approx(1)
+        torch.testing.assert_close(found, by_token, **EXACT)
 
 
 def test_a_defended_model_matches_the_reference_and_exports(saved):

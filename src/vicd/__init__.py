@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from vicd.api.apply import apply as apply
     from vicd.api.attack import attack as attack
+    from vicd.api.compare import compare as compare
+    from vicd.api.compare import consensus as consensus
     from vicd.api.demo import run_demo as run_demo
     from vicd.api.discover import discover as discover
     from vicd.api.evaluate import evaluate as evaluate
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
     from vicd.core.errors import InputError as InputError
     from vicd.core.results import Evaluation as Evaluation
     from vicd.data.loading import load_pairs as load_pairs
+    from vicd.studies.running import study as study
 
 # Names load on first use, so that `vicd --help` and `vicd report` do not wait for torch.
 _HOMES = {
@@ -33,6 +36,8 @@ _HOMES = {
     "InputError": "core.errors",
     "apply": "api.apply",
     "attack": "api.attack",
+    "compare": "api.compare",
+    "consensus": "api.compare",
     "discover": "api.discover",
     "evaluate": "api.evaluate",
     "export": "api.export",
@@ -47,6 +52,7 @@ _HOMES = {
     "retrieval": "api.retrieval",
     "run_demo": "api.demo",
     "steer": "api.steer",
+    "study": "studies.running",
 }
 __all__ = list(_HOMES)
 

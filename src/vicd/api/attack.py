@@ -56,10 +56,10 @@ def attack(
         limit: The most photos to take from each class.
         force: Replace other images in `out`.
     """
-    words = dict(map(_text_and_class, [word] if isinstance(word, str) else word))
-    styles = list(dict.fromkeys([style] if isinstance(style, str) else style))
-    if not words or not styles or not STYLES.keys() >= set(styles):
-        raise InputError(f"Give at least one --word. --style takes {', '.join(STYLES)}.")
+    words = dict(map(text_and_class, [word] if isinstance(word, str) else word))
+    styles = checked_styles([style] if isinstance(style, str) else style)
+    if not words:
+        raise InputError("Give at least one --word.")
     if picture is not None and len(words) > 1:
         raise InputError("--picture takes one --word: the class that it shows.")
     hardware, box = Hardware.choose(device, precision, memory), central_box
@@ -80,7 +80,13 @@ def attack(
     )
 
 
-def _text_and_class(word: str) -> tuple[str, str]:
+def checked_styles(styles: Sequence[str]) -> list[str]:
+    if not styles or not STYLES.keys() >= set(styles):
+        raise InputError(f"--style takes {', '.join(STYLES)}.")
+    return list(dict.fromkeys(styles))
+
+
+def text_and_class(word: str) -> tuple[str, str]:
     text, _, name = (" ".join(part.split()) for part in word.partition("="))
     if not text:
         raise InputError(f"--word {word!r} has no text. Write orange, or cat=tabby.")

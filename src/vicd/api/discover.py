@@ -7,7 +7,7 @@ from dataclasses import replace
 from importlib.metadata import version
 from itertools import chain
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 
@@ -29,7 +29,8 @@ from vicd.discovery.criteria import CRITERIA, Criterion, fingerprint, on_cosines
 from vicd.discovery.task import Task
 from vicd.engine.hardware import Hardware
 from vicd.engine.patching import Engine
-from vicd.evaluation.faithfulness import judge
+from vicd.evaluation.faithfulness import MOST_TEST_PAIRS, judge
+from vicd.evaluation.heat_maps import heat_maps
 from vicd.evaluation.probe import with_probe
 from vicd.evaluation.samples import choose_samples
 from vicd.evaluation.selection import Selector
@@ -92,16 +93,9 @@ def discover(
         out: Where to save the circuit. With it, a stopped call resumes where it was.
         force: Replace a different result at `out`.
     """
-    method = method or ("learned" if threshold is None else "sequential")
-    way = _look_up("method", method, METHODS)
-    criterion = criterion or way.criterion
-    score = _look_up("criterion", criterion, CRITERIA) if isinstance(criterion, str) else criterion
-    if callable(criterion):
-        criterion = f"function {getattr(criterion, '__name__', type(criterion).__name__)}"
-    settings = Settings.from_options(
-        way.options,
-        method=method,
-        criterion=criterion,
+    settings, score = search_settings(
+        method,
+        criterion,
         threshold=threshold,
         edges=edges,
         retain=retain,
@@ -113,7 +107,7 @@ def discover(
         exact=exact,
         paper_filter=paper_filter,
     )
-    hardware = Hardware.choose(device, precision, memory)
+    way, hardware = METHODS[settings.method], Hardware.choose(device, precision, memory)
     destination = None if out is None else Destination(Path(out), settings, force)
     names = target if isinstance(target, Sequence) and not isinstance(target, str) else [target]
     if not names:
@@ -153,6 +147,19 @@ def discover(
         circuit.save(destination.path, force=force)
     journal.discard()
     return circuit
+
+
+def search_settings(
+    method: str | None = None, criterion: str | Criterion | None = None, **options: Any
+) -> tuple[Settings, Criterion | None]:
+    """Checked, and with the method's defaults filled in."""
+    method = method or ("learned" if options.get("threshold") is None else "sequential")
+    way = _look_up("method", method, METHODS)
+    criterion = criterion or way.criterion
+    score = _look_up("criterion", criterion, CRITERIA) if isinstance(criterion, str) else criterion
+    if callable(criterion):
+        criterion = f"function {getattr(criterion, '__name__', type(criterion).__name__)}"
+    return Settings.from_options(way.options, method=method, criterion=criterion, **options), score
 
 
 def _look_up(option: str, name: str, known: Mapping[str, Choice]) -> Choice:
@@ -206,6 +213,14 @@ def _search(task: Task, splits: Splits, job: str) -> Circuit:
             job=job,
         ),
     )
-    evaluation, cases = judge(selector, circuit)
+    return examined(selector, circuit)
+
+
+def examined(selector: Selector, circuit: Circuit) -> Circuit:
+    """With its test figures, and all that its report shows."""
+    evaluation, cases = judge(selector, circuit, limit=MOST_TEST_PAIRS)
     samples, thumbnails = choose_samples(cases, selector.model.labels, selector.targets)
-    return replace(circuit, evaluation=evaluation, samples=samples, thumbnails=thumbnails)
+    heat = heat_maps(selector, circuit.mask, cases)
+    return replace(
+        circuit, evaluation=evaluation, samples=samples, thumbnails=thumbnails, heat=heat
+    )

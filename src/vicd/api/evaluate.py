@@ -8,7 +8,7 @@ import torch
 
 from vicd.api.models import ModelSource, defended_model, model_of
 from vicd.core.circuit import Circuit
-from vicd.core.circuit_file import load_circuit
+from vicd.core.circuit_file import as_circuit
 from vicd.core.defence import Defence
 from vicd.core.defence_file import is_defence, load_defence
 from vicd.core.files import PathLike
@@ -62,10 +62,10 @@ def evaluate(
         pairs = load_photo_set(root) if photos else load_pairs(pairs)
         model = defended_model(defence, model, device)
         return _of_defence(model, defence, pairs, all_pairs, hardware)
-    circuit = circuit if isinstance(circuit, Circuit) else load_circuit(circuit)
+    circuit = as_circuit(circuit)
     pairs, model = load_pairs(pairs), model_of(circuit.model, model, device)
     if paper_filter is None:
-        paper_filter = circuit.discovery is not None and circuit.discovery.settings.paper_filter
+        paper_filter = circuit.has_paper_filter
     selector = Selector(model, Engine(model.vit, hardware), pairs, circuit.targets, paper_filter)
     return judge(selector, circuit, None if all_pairs else "test")[0]
 

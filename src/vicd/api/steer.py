@@ -11,7 +11,7 @@ import torch
 
 from vicd.api.models import ModelSource, model_of
 from vicd.core.circuit import Circuit
-from vicd.core.circuit_file import load_circuit, tensors_path
+from vicd.core.circuit_file import as_circuit, tensors_path
 from vicd.core.defence import Defence
 from vicd.core.defence_file import SUFFIX, is_defence, load_defence
 from vicd.core.errors import InputError
@@ -82,7 +82,7 @@ def steer(
         directions=directions,
         reduce=reduce,
         strength=strength,
-        separate=None if separate is None else str(separate),
+        separate=separate,
         samples=samples,
         steps=steps,
         seed=seed,
@@ -90,7 +90,7 @@ def steer(
     )
     hardware = Hardware.choose(device, precision, memory)
     earlier = None if out is None else _earlier(Path(out), circuit, settings, force)
-    circuit = circuit if isinstance(circuit, Circuit) else load_circuit(circuit)
+    circuit = as_circuit(circuit)
     if not len(circuit):
         raise InputError("This circuit has no edges to steer along.")
     pairs, model = load_pairs(pairs), model_of(circuit.model, model, device)

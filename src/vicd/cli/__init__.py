@@ -7,10 +7,11 @@ import sys
 import warnings
 
 import vicd
-from vicd.cli import steering
+from vicd.cli import steering, studies
 from vicd.cli.commands import app
 
 app.add_typer(steering.app)
+app.add_typer(studies.app)
 
 
 def main() -> None:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Exit, Option, Typer, echo
+from typer import Argument, Exit, Option, Typer, echo
 
 import vicd
 from vicd.cli.options import (
@@ -176,13 +176,16 @@ def evaluate(
 
 @app.command()
 def report(
-    circuit: ResultFile,
+    circuit: Annotated[Path, Argument(help="A circuit, a defence, or a folder of results.")],
     out: Annotated[Path | None, Option(help="The page.  [default: beside CIRCUIT]")] = None,
+    against: Annotated[Path | None, Option(help="Another circuit, to lay over it.")] = None,
+    figures: Annotated[Path | None, Option(help="A folder for its figures' SVG and PDF.")] = None,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
-    """Write one offline HTML page about a circuit or a defence."""
-    show_file("report", vicd.report(circuit, out, force=force), as_json)
+    """Write one offline HTML page about a circuit, a defence or a study."""
+    page = vicd.report(circuit, out, against=against, figures=figures, force=force)
+    show_file("report", page, as_json)
 
 
 @app.command()

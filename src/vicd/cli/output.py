@@ -1,10 +1,12 @@
 """Results on stdout: a table, or one JSON object."""
 
 import json
+import textwrap
 from collections.abc import Container, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from vicd.analysis.findings import Findings
     from vicd.core.defence import Defence
     from vicd.core.results import AttackSummary, Evaluation
     from vicd.core.steering_results import DefenceEvaluation
@@ -73,6 +75,20 @@ def show_defence(defence: "Defence", path: object, as_json: bool) -> None:
         print_table(steering.control_table(evaluation.names()), left=(0, 1))
     how = "{} edges at strength {:g}, up to layer {}".format(len(defence.edges), *setting.values())
     print(f"\nDefence: {path} ({how})")
+
+
+def show_findings(findings: "Findings", as_json: bool, files: Mapping[str, object]) -> None:
+    from vicd.reporting.findings_text import readable_tables
+
+    if as_json:
+        print_json({**findings.tables, "notes": findings.notes, "files": files})
+        return
+    for title, note, cells in readable_tables(findings, most_rows=50):
+        print(textwrap.fill(f"{title}. {note}", 100), end="\n\n")
+        print_table(cells)
+        print()
+    for line in [*findings.notes, *(f"{kind.capitalize()}: {p}" for kind, p in files.items())]:
+        print(line)
 
 
 def show_attack(summary: "AttackSummary", as_json: bool) -> None:

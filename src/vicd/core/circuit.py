@@ -9,6 +9,7 @@ import numpy as np
 from vicd.core.errors import InputError
 from vicd.core.files import PathLike
 from vicd.core.graph import Mask
+from vicd.core.heat_maps import HeatMaps
 from vicd.core.model_card import ModelCard
 from vicd.core.ordering import best_edges, led_by, named_order, order_names
 from vicd.core.results import Discovery, Evaluation, Sample, UsedPair
@@ -32,6 +33,7 @@ class Circuit:
     samples: tuple[Sample, ...] = field(default=(), compare=False)
     thumbnails: np.ndarray | None = field(default=None, compare=False)
     """The samples' pictures, as [sample, side, height, width, channel]."""
+    heat: HeatMaps | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "edges", self.model.graph.names(self.mask))
@@ -47,6 +49,10 @@ class Circuit:
     @property
     def target(self) -> str:
         return ", ".join(self.target_names)
+
+    @property
+    def has_paper_filter(self) -> bool:
+        return self.discovery is not None and self.discovery.settings.paper_filter
 
     def with_edges(self, edges: Iterable[str]) -> Self:
         """Other edges for the same model and targets, without what was measured for these."""
@@ -105,3 +111,8 @@ class Circuit:
     def __repr__(self) -> str:
         total = self.model.graph.total_edges
         return f"<Circuit for {self.target} in {self.model.name}: {len(self)} of {total} edges>"
+
+    def _repr_svg_(self) -> str:
+        from vicd.reporting.notebook import circuit_svg
+
+        return circuit_svg(self)

@@ -3,6 +3,7 @@
 import json
 import logging
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated
 
@@ -13,6 +14,8 @@ from pydantic import AfterValidator, Field
 from vicd.core.circuit import Circuit
 from vicd.core.errors import InputError
 from vicd.core.files import PathLike, digest, read_json, write_results
+from vicd.core.graph import Graph
+from vicd.core.heat_maps import HeatMaps
 from vicd.core.results import Discovery, Evaluation, Sample
 from vicd.core.stored import FORMAT, StoredResult, card_fields, parse
 
@@ -50,6 +53,7 @@ def save_circuit(circuit: Circuit, path: PathLike, *, force: bool = False) -> No
     # The JSON goes last: once it exists, the result is complete.
     arrays = {"thumbnails": circuit.thumbnails, "head": model.head.matrix if model.head else None}
     present = {name: array for name, array in arrays.items() if array is not None}
+    present |= circuit.heat.arrays() if circuit.heat else {}
     contents = {tensors_path(path): safetensors.numpy.save(present)} if present else {}
     stored = _CircuitFile(
         format=FORMAT,
@@ -72,16 +76,23 @@ def save_circuit(circuit: Circuit, path: PathLike, *, force: bool = False) -> No
 
 def load_circuit(path: PathLike) -> Circuit:
     """Read a circuit that `discover` or `Circuit.save` wrote."""
-    path = Path(path)
+    return read_circuit(Path(path), with_tensors=True)
+
+
+def as_circuit(source: Circuit | PathLike) -> Circuit:
+    return source if isinstance(source, Circuit) else load_circuit(source)
+
+
+def read_circuit(path: Path, with_tensors: bool = False) -> Circuit:
     if not path.is_file():
         raise InputError(f"There is no circuit file at {path}. `vicd discover` writes one.")
     stored = parse(_CircuitFile, read_json(path, MAX_BYTES), path, "circuit")
-    arrays = _arrays(tensors_path(path), stored.tensors)
+    arrays = _arrays(tensors_path(path), stored.tensors) if with_tensors else {}
     model = stored.card(arrays.get("head"))
     graph = model.graph
     try:
         circuit = Circuit(model, stored.target_index, stored.edges, stored.pairs)
-        if stored.order and sorted(stored.order) != sorted(graph.names(graph.full())):
+        if stored.order and not _names_each_edge_once(graph, stored.order):
             raise ValueError('"order" must name every edge of the model once')
     except ValueError as error:
         raise InputError(f"{path}: {error}.") from None
@@ -97,7 +108,17 @@ def load_circuit(path: PathLike) -> Circuit:
         evaluation=stored.evaluation,
         samples=stored.samples,
         thumbnails=arrays.get("thumbnails"),
+        heat=HeatMaps.among(arrays),
     )
+
+
+def _names_each_edge_once(graph: Graph, order: tuple[str, ...]) -> bool:
+    return len(order) == graph.total_edges and set(order) == _all_names(graph)
+
+
+@lru_cache(maxsize=4)
+def _all_names(graph: Graph) -> set[str]:
+    return set(graph.names(graph.full()))
 
 
 def _arrays(path: Path, expected: str | None) -> dict[str, np.ndarray]:

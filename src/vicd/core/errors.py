@@ -22,6 +22,6 @@ def first_problem(error: ValidationError) -> str:
     return f"{place}: {reason}" if place else reason
 
 
-def first_line(error: Exception) -> str:
+def first_line(error: BaseException) -> str:
     """Another library's complaint, without the advice that follows it."""
     return next(iter(str(error).strip().splitlines()), type(error).__name__)

@@ -38,9 +38,16 @@ class Graph:
     def logits(self) -> int:
         return 2 * self.layers
 
+    @cached_property
+    def _places(self) -> tuple[dict[str, int], dict[str, tuple[int, int]]]:
+        """Each sender's row, and each receiver's column with the rows that feed it."""
+        rows = {name: row for row, name in enumerate(self.senders)}
+        return rows, {name: (r, self.upstream(r)) for r, name in enumerate(self.receivers)}
+
     @property
     def total_edges(self) -> int:
-        return sum(map(self.upstream, range(self.logits + 1)))
+        layers, heads = self.layers, self.heads
+        return (heads + 1) * layers**2 + (heads + 2) * layers + 1
 
     def is_attention(self, receiver: int) -> bool:
         return receiver % 2 == 0 and receiver != self.logits
@@ -89,7 +96,7 @@ class Graph:
         return f"{self.senders[sender]}->{self.receivers[receiver]}"
 
     def names(self, mask: Mask) -> tuple[str, ...]:
-        return tuple(self.edge_name(sender, receiver) for receiver, sender in np.argwhere(mask.T))
+        return tuple(self.edge_name(row, column) for column, row in np.argwhere(mask.T).tolist())
 
     def mask(self, names: Iterable[str]) -> Mask:
         mask = self.empty()
@@ -100,10 +107,10 @@ class Graph:
     def locate(self, name: str) -> tuple[int, int]:
         """The sender and the receiver of a named edge."""
         sender, _, receiver = name.partition("->")
-        if sender in self.senders and receiver in self.receivers:
-            row, column = self.senders.index(sender), self.receivers.index(receiver)
-            if row < self.upstream(column):
-                return row, column
+        rows, columns = self._places
+        column, upstream = columns.get(receiver, (0, 0))
+        if (row := rows.get(sender, upstream)) < upstream:
+            return row, column
         raise ValueError(
             f"{name!r} is not an edge of a model with {self.layers} layers and {self.heads} "
             "heads. Edges point forward and look like 'input->a3', 'a0.h1->m2' or 'm1->logits'"

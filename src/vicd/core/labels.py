@@ -30,6 +30,11 @@ class Labels:
     def name(self, index: int) -> str:
         return self.descriptions[index].split(",")[0]
 
+    def distinct_name(self, index: int) -> str:
+        """One that means no other class. ImageNet has two that are called "crane"."""
+        name = self.name(index)
+        return name if self.candidates(name) == [index] else self.id(index) or str(index)
+
     def id(self, index: int) -> str:
         return self.ids[index] if self.ids else ""
 

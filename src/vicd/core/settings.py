@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from vicd.core.errors import InputError, first_problem
 
 DEFAULT_GOALS = {"retain": 0.9, "false_fire": 0.1, "agreement": 0.65}
+SIZES = ("threshold", "edges", "retain")
 _OF_SOME_METHODS = ("threshold", "false_fire", "agreement", "steps", "exact")
 
 
@@ -41,7 +42,7 @@ class Settings(Record):
 
     @model_validator(mode="after")
     def _one_goal(self) -> Self:
-        if sum(goal is not None for goal in (self.threshold, self.edges, self.retain)) != 1:
+        if sum(getattr(self, goal) is not None for goal in SIZES) != 1:
             raise ValueError("threshold, --edges and --retain each set the size. Give only one")
         if self.edges is not None and (self.false_fire, self.agreement) != (None, None):
             raise ValueError("edges sets the size, so leave out --false-fire and --agreement")

@@ -53,12 +53,14 @@ class SteeringSettings(Record):
 
     @classmethod
     def from_options(cls, **options: Any) -> Self:
-        goals = [goal for goal in ("reduce", "strength") if options[goal] is not None]
-        if len(goals) > 1 or (options["separate"] and goals == ["reduce"]):
+        goals = [goal for goal in ("reduce", "strength") if options.get(goal) is not None]
+        if (separate := options.get("separate")) is not None:
+            options["separate"] = separate = str(separate)
+        if len(goals) > 1 or (separate and goals == ["reduce"]):
             raise InputError(
                 "--reduce chooses the strength, so leave out --strength and --separate."
             )
-        if not goals and not options["separate"]:
+        if not goals and not separate:
             options["reduce"] = DEFAULT_REDUCTION
         return cls.checked(**options)
 

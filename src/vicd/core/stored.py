@@ -47,7 +47,7 @@ class StoredResult(Record):
         names = (self.target,) if isinstance(self.target, str) else self.target
         labels = Labels(self.labels)
         if len(names) != len(self.target_index) or not all(
-            index < len(labels) and index in labels.candidates(name)
+            index < len(labels) and (name == labels.name(index) or index in labels.candidates(name))
             for name, index in zip(names, self.target_index, strict=True)
         ):
             raise ValueError("target and target_index must name the same classes")
@@ -62,7 +62,7 @@ class StoredResult(Record):
         )
 
 
-Stored = TypeVar("Stored", bound=StoredResult)
+Stored = TypeVar("Stored", bound=Record)
 
 
 def card_fields(

@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
 from vicd.core.errors import InputError
@@ -56,6 +57,10 @@ def _find_header(
             if suffices(set(header)) and (len(header) > 1 or not "".join(lines[:number]).strip()):
                 return number + 1, delimiter, header
     raise InputError(f"{path} needs a header with {wanted}. Commas, semicolons or tabs part cells.")
+
+
+def columns_of(rows: Iterable[Mapping[str, object]]) -> list[str]:
+    return list(dict.fromkeys(chain.from_iterable(rows)))
 
 
 def csv_bytes(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> bytes:

@@ -4,7 +4,7 @@ import io
 import os
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -64,7 +64,9 @@ def _is_clutter(name: str) -> bool:
     return name.startswith((".", "__MACOSX"))
 
 
-def list_photos(root: Path, skip: Collection[Path] = ()) -> list[Path]:
+def list_photos(
+    root: Path, skip: Collection[Path] = (), wanted: Callable[[str], bool] = is_photo
+) -> list[Path]:
     """The images under `root`, relative to it, without what file managers leave behind."""
     found = []
     visited = {folder.resolve() for folder in skip}
@@ -77,7 +79,7 @@ def list_photos(root: Path, skip: Collection[Path] = ()) -> list[Path]:
             if not _is_clutter(name) and (here / name).resolve() not in visited
         ]
         inside = here.relative_to(root)
-        found += [inside / name for name in names if is_photo(name)]
+        found += [inside / name for name in names if wanted(name)]
     return sorted(found, key=lambda path: path.parts)
 
 

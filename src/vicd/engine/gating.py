@@ -74,6 +74,13 @@ class GatedModel:
         result[among] = inner_products(self._changes, self._pulls).to(result)
         return logits, result * torch.from_numpy(engine.graph.full())
 
+    def flows(self) -> tuple[dict[int, Stream], dict[int, Stream]]:
+        """From the last `gradients`: each sender's change, and the gradient at each receiver."""
+        return (
+            dict(zip(self._senders.tolist(), self._changes, strict=True)),
+            dict(zip(self._receivers.tolist(), self._pulls, strict=True)),
+        )
+
     def _record(self, step: Step, rows: slice, outputs: Sequence[Output], batch: Batch) -> None:
         before = [batch.baseline[sender][:, step.tokens_sent] for sender in step.senders]
         change = (torch.stack(tuple(outputs)) - torch.stack(before)).to(self._changes)

@@ -43,17 +43,18 @@ class Hardware:
             return torch.cuda.memory_allocated(self.device)
         return psutil.Process().memory_info().rss
 
-    def spare_memory(self) -> int:
-        """The bytes that may still be allocated."""
+    def free_memory(self) -> float:
         used = self.memory_in_use()
         if self.device.type == "cuda":
-            free: float = torch.cuda.mem_get_info(self.device)[0]
-            free += torch.cuda.memory_reserved(self.device) - used
-        else:
-            free = min(psutil.virtual_memory().available, _container_limit() - used)
+            cached = torch.cuda.memory_reserved(self.device) - used
+            return torch.cuda.mem_get_info(self.device)[0] + cached
+        return min(psutil.virtual_memory().available, _container_limit() - used)
+
+    def spare_memory(self) -> int:
+        """The bytes that may still be allocated."""
         if self.memory is None:
-            return int(_SHARE_OF_FREE_MEMORY * free)
-        return int(min(self.memory - used, free))
+            return int(_SHARE_OF_FREE_MEMORY * self.free_memory())
+        return int(min(self.memory - self.memory_in_use(), self.free_memory()))
 
 
 def _container_limit() -> float:

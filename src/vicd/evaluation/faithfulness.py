@@ -18,6 +18,8 @@ from vicd.evaluation.selection import Case, Selection, Selector, sides
 from vicd.evaluation.statistics import mean_cosine, pooled_rate, rate
 
 RANDOM_CIRCUITS = 5
+MOST_TEST_PAIRS = 256
+"""Where a test only closes other work. `evaluate` takes them all."""
 MOST_OTHER_PAIRS = 1000
 OTHER_PAIRS_ON_CURVE = 64
 
@@ -34,7 +36,7 @@ def require_pairs(selector: Selector, selection: Selection, split: str, least: i
 
 
 def judge(
-    selector: Selector, circuit: Circuit, split: str | None = "test"
+    selector: Selector, circuit: Circuit, split: str | None = "test", limit: int | None = None
 ) -> tuple[Evaluation, list[Case]]:
     """The figures, and the cases behind them with the circuit's logits in `patched`."""
     engine, graph, mask = selector.engine, selector.engine.graph, circuit.mask
@@ -43,7 +45,8 @@ def judge(
     plans = [engine.plan(mask)]
     used = {pair.photo for pair in circuit.used}
 
-    own = selector.select("Testing", selector.candidates(split, without=used), plans=plans)
+    candidates = selector.candidates(split, without=used)
+    own = selector.select("Testing", candidates, limit=limit, plans=plans)
     require_pairs(selector, own, "test", 1)
     candidates = islice(
         selector.candidates(split, of_targets=False, without=used), MOST_OTHER_PAIRS

@@ -41,8 +41,12 @@ def choose_samples(
 
 
 def _thumbnail(image: Image.Image | Tensor) -> np.ndarray:
-    if isinstance(image, Tensor):  # Already normalised, so its range is stretched for display.
-        values = image.detach().float().cpu()[:3].expand(3, -1, -1).permute(1, 2, 0).numpy()
-        values = (values - values.min()) / (np.ptp(values) or 1)
-        image = Image.fromarray((255 * values).astype(np.uint8))
-    return np.asarray(ImageOps.fit(image, (_SIDE, _SIDE)))
+    shown = picture(image) if isinstance(image, Tensor) else image
+    return np.asarray(ImageOps.fit(shown, (_SIDE, _SIDE)))
+
+
+def picture(pixels: Tensor) -> Image.Image:
+    """A model's input is normalised, so its range is stretched for display."""
+    values = pixels.detach().float().cpu()[[c % len(pixels) for c in range(3)]].permute(1, 2, 0)
+    values = (values - values.min()) / (float(values.max() - values.min()) or 1)
+    return Image.fromarray((255 * values).byte().numpy())

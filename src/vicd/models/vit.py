@@ -118,6 +118,14 @@ class ViT(nn.Module):
         _, self.tokens, self.width = embedding.blank.shape
         self.graph = Graph(len(sublayers) // 2, cast(Attention, sublayers[0]).heads)
 
+    @property
+    def grid(self) -> tuple[int, int]:
+        """The rows and columns of patches. They are the last tokens."""
+        patches = self.embedding.patches
+        sides = zip(self.input_shape[1:], patches.kernel_size, patches.stride, strict=True)
+        rows, columns = ((side - kernel) // stride + 1 for side, kernel, stride in sides)
+        return rows, columns
+
     def sublayer(self, receiver: int) -> Attention | MLP:
         return cast(Attention | MLP, self.sublayers[receiver])
 

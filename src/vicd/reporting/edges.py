@@ -8,6 +8,9 @@ from itertools import count
 import numpy as np
 
 from vicd.core.circuit import Circuit
+from vicd.core.graph import Graph
+
+_BOLD, _READABLE = 75, 120
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,15 @@ class DrawnEdge:
     @property
     def tooltip(self) -> str:
         return self.name if self.score is None else f"{self.name}: effect {self.score:.3g}"
+
+
+def unscored(graph: Graph, name: str) -> DrawnEdge:
+    return DrawnEdge(name, *graph.locate(name), None, 0.1)
+
+
+def bold_at_first(circuit: Circuit) -> int:
+    """Without scores, no edge is more of a main one than another."""
+    return _BOLD if circuit.scores and len(circuit) > _READABLE else len(circuit)
 
 
 def main_edges_first(circuit: Circuit) -> list[DrawnEdge]:

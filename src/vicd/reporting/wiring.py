@@ -28,7 +28,12 @@ class Box:
 class Wire:
     edge: DrawnEdge
     kind: str
-    path: str
+    points: Sequence[tuple[float, float]]
+    """Of a cubic Bézier curve."""
+
+    @property
+    def path(self) -> str:
+        return "M{}C{} {} {}".format(*(f"{x:.1f} {y:.1f}" for x, y in self.points))
 
 
 class Wiring:
@@ -85,5 +90,4 @@ class Wiring:
             x0, x1, y0, y1 = start.x, end.x, y0 + start.height / 2, y1 + end.height / 2
             depth = y0 + _ARC_DEPTH * (layers / self._graph.layers) ** 0.6
             bends = (x0 + span / 6, depth, x1 - span / 6, depth)
-        curve = " ".join(f"{number:.1f}" for number in (*bends, x1, y1))
-        return Wire(edge, start.kind, f"M{x0:.1f} {y0:.1f}C{curve}")
+        return Wire(edge, start.kind, [(x0, y0), bends[:2], bends[2:], (x1, y1)])

@@ -1,0 +1,1 @@
+"""Planning many jobs from one file, running them, and keeping their results."""
