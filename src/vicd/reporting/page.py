@@ -2,6 +2,7 @@
 
 import base64
 import io
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from vicd.core.ordering import best_edges, named_order
 from vicd.core.outline import Outline
 from vicd.core.results import describe_counts
 from vicd.reporting.chart import Chart
-from vicd.reporting.edges import bold_at_first, main_edges_first, unscored
+from vicd.reporting.edges import DrawnEdge, bold_at_first, main_edges_first, unscored
 from vicd.reporting.templating import render
 from vicd.reporting.wiring import Wiring
 
@@ -25,13 +26,7 @@ def render_page(circuit: Circuit, other: Circuit | None = None) -> str:
     graph, own, theirs = circuit.model.graph, set(circuit), set(other or ())
     curve = circuit.evaluation.curve if circuit.evaluation and circuit.order else None
     chart = curve and Chart(curve, graph.total_edges)
-    beyond = [edge for edge in main_edges_first(other) if edge.name not in own] if other else []
-    edges = main_edges_first(circuit)
-    # Taking turns, so that the bold edges are of both circuits.
-    edges = [e for _, e in sorted([*enumerate(edges), *enumerate(beyond)], key=lambda p: p[0])]
-    edges += (
-        unscored(graph, name) for name in circuit.order if name not in own and name not in theirs
-    )
+    edges = _page_edges(circuit, other)
     pictures = [] if circuit.thumbnails is None else list(circuit.thumbnails)
     overlap = None if other is None else Findings("", [Outline.of(c, "") for c in (circuit, other)])
     return render(
@@ -45,7 +40,7 @@ def render_page(circuit: Circuit, other: Circuit | None = None) -> str:
         chart=chart,
         own=own,
         theirs=theirs,
-        bold=bold_at_first(circuit) * (1 + bool(other)),
+        bold=bold_at_first(circuit) + (bold_at_first(other) // 2 if other else 0),
         wiring=Wiring(graph, edges),
         data={
             "sizes": _sizes(circuit, chart, [(e.sender, e.receiver) for e in edges])
@@ -59,6 +54,14 @@ def render_page(circuit: Circuit, other: Circuit | None = None) -> str:
         ],
         describe_counts=describe_counts,
     )
+
+
+def _page_edges(circuit: Circuit, other: Circuit | None) -> list[DrawnEdge]:
+    """Two circuits take turns, so that the main edges are of both. The curve's come last."""
+    ours, theirs = main_edges_first(circuit), main_edges_first(other) if other else []
+    in_turn = (edge.name for two in zip_longest(ours, theirs) for edge in two if edge)
+    drawn, graph = {edge.name: edge for edge in theirs + ours}, circuit.model.graph
+    return [drawn.get(n) or unscored(graph, n) for n in dict.fromkeys([*in_turn, *circuit.order])]
 
 
 def _sizes(circuit: Circuit, chart: Chart, edges: list[tuple[int, int]]) -> list[dict[str, Any]]:

@@ -22,7 +22,7 @@ _TESTING, _STEERING, _CONTROLS = 2000, 13_000, 60_000
 
 def worker_memory(model: Model) -> int:
     parameters = sum(parameter.numel() for parameter in model.vit.parameters())
-    return 2_000_000_000 + 40 * parameters
+    return 2_500_000_000 + 40 * parameters
 
 
 def seconds_for(
@@ -58,7 +58,7 @@ def _passes(job: Job, model: Model) -> float:
 def _search_passes(search: Mapping[str, Any], edges: int) -> float:
     samples, steps, sizes = search["samples"], search["steps"], search["retain"] is not None
     if search["method"] == "learned":
-        return 18 * (steps or 400) + 2500 * sizes + edges * (samples if search["exact"] else 3)
+        return 27 * (steps or 400) + 2500 * sizes + edges * (samples if search["exact"] else 3)
     if search["method"] == "sequential":
         sweep = edges * (samples / 5 if search["exact"] else math.sqrt(samples) / 1.8)
         return sweep * (2.5 if search["threshold"] is None else 1)

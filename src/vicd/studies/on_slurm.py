@@ -1,6 +1,8 @@
 """Jobs on Slurm. Each Slurm task takes a share of them in turn, and so loads a model once."""
 
+import itertools
 import math
+import subprocess
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,7 +16,7 @@ from vicd.studies.job import Job
 from vicd.studies.work import run_job
 
 CLUSTER = "slurm"
-_TASKS, _POLL_SECONDS = 16, 1
+_TASKS, _QUEUE_EVERY = 16, 20
 _MOST_FRUITLESS = 3
 """Tasks in a row that finish nothing, before the rest of their share is given up."""
 
@@ -49,10 +51,13 @@ def on_slurm(request: Request) -> Iterator[tuple[Runner, int]]:
     def run(jobs: Sequence[Job]) -> Ended:
         for start in range(min(count, len(jobs))):
             submit(list(jobs[start::count]), 0)
+        polls = itertools.count(1)
         while running:
-            time.sleep(_POLL_SECONDS)
+            time.sleep(1)
+            queued = _queued() if CLUSTER == "slurm" and next(polls) % _QUEUE_EVERY == 0 else None
             for task, (share, given, fruitless) in list(running.items()):
-                has_ended = task.done()
+                is_gone = queued is not None and task.job_id not in queued
+                has_ended = is_gone or task.paths.result_pickle.exists()
                 while share and folder.outcome(share[0].name):
                     yield share.pop(0), ""
                 if not has_ended:
@@ -71,6 +76,13 @@ def on_slurm(request: Request) -> Iterator[tuple[Runner, int]]:
     finally:
         for task in running:
             task.cancel(check=False)
+
+
+def _queued() -> list[str] | None:
+    """submitit would ask sacct, which never answers on a cluster that keeps no accounts."""
+    command = ["squeue", "--me", "--all", "--noheader", "--format=%i"]
+    answer = subprocess.run(command, capture_output=True, text=True, check=False)
+    return answer.stdout.split() if answer.returncode == 0 else None
 
 
 def _in_turn(jobs: Sequence[Job], folder: StudyFolder) -> None:

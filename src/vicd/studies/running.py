@@ -14,7 +14,6 @@ from vicd.core.files import PathLike, already_exists
 from vicd.core.progress import progress_bar
 from vicd.core.study_folder import RESULTS, Outcome, StudyFolder, StudySummary
 from vicd.engine.hardware import Hardware
-from vicd.reporting.findings_page import findings_files
 from vicd.studies.backend import Backend, Request, Runner
 from vicd.studies.estimate import seconds_for, worker_memory
 from vicd.studies.job import STAGES, Job, Machine
@@ -98,6 +97,8 @@ def study(
                 log.info("%s", summary.outlook(min(at_once, len(left))))
                 failed = _run(left, run, folder)
         if not folder.has_results():
+            from vicd.reporting.findings_page import findings_files
+
             folder.replace_results(findings_files(study_findings(folder)))
     return summary.model_copy(update={"failed": failed, "report": Path(out) / "report.html"})
 

@@ -25,6 +25,7 @@ from vicd.core.steering_results import DefenceEvaluation
 from vicd.core.study_folder import Outcome, StudyFolder
 from vicd.data.pairs import Pairs
 from vicd.engine.hardware import Hardware
+from vicd.engine.memory import release_freed_memory
 from vicd.engine.patching import Engine
 from vicd.evaluation.selection import Selector
 from vicd.models.model import Model
@@ -39,6 +40,7 @@ Made = dict[str, Any]
 def run_job(job: Job, folder: StudyFolder) -> None:
     """A failure is recorded, like a result."""
     torch.set_num_threads(job.machine.threads)
+    release_freed_memory()  # What the last job left would count against this one's limit.
     (path := folder.log_path(job.name)).parent.mkdir(exist_ok=True)
     with path.open("w", encoding="utf-8") as log, redirect_stderr(log):
         start = time.perf_counter()

@@ -14,7 +14,7 @@ from vicd.analysis.similarity import PARTS
 from vicd.reporting.figures.plate import BLUE, GREEN, GREY, INK, ORANGE, Plate, add_legend, panels
 from vicd.reporting.figures.rows import MOST_CLASS_PAIRS, MOST_CLASSES, MOST_GROUPS, column, split
 
-_BANDWIDTH = 0.01
+_BANDWIDTH, _MOST_RUNS = 0.01, 50
 
 
 def ridges(findings: Findings) -> Iterator[Plate]:
@@ -24,7 +24,8 @@ def ridges(findings: Findings) -> Iterator[Plate]:
         figure, grid = panels(list(classes), 5, (2.4, 0.6 + 0.19 * len(classes)))
         for place, (axes, own) in enumerate(zip(grid, classes.values(), strict=True)):
             for row, other in enumerate(classes.values()):
-                found, chance = jaccard(own, other), chance_jaccard(own, other)
+                two = own[:_MOST_RUNS], other[:_MOST_RUNS]
+                found, chance = jaccard(*two), chance_jaccard(*two)
                 if other is own:
                     found, chance = distinct_pairs(found), distinct_pairs(chance)
                 if found.size:

@@ -58,7 +58,7 @@ function draw() {
   if (!used.has(chosen) && !shown.some((edge) => edge.name === chosen)) chosen = null;
   const view = chosen ? focus(shown) : {
     own: [],
-    mapped: edges.filter((edge) => edge.sender === "input"),
+    mapped: edges.filter((edge) => edge.receiver === "logits"),
     visible: shown,
     bold: shown.slice(0, byId("bold").value),
   };
@@ -100,7 +100,7 @@ function listEdges(listed) {
 
 function showHeat(mapped, size) {
   const elsewhere = (size && !size.isOwn) || byId("part") ? ", in the circuit of the title" : "";
-  showEffect(mapped.map((edge) => edge.name), `The effect of ${chosen ?? "input"}${elsewhere}`);
+  showEffect(mapped.map((edge) => edge.name), (chosen && chosen !== "logits" ? `The effect of ${chosen}` : "What reaches the logits") + elsewhere);
   const head = chosen?.match(/^a\d+\.h\d+/)?.[0];
   byId("attention").hidden = !head;
   if (head) showAttention([head], `Where ${head} looks`);
