@@ -75,7 +75,9 @@ def drawing(root):
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         taken = seconds(lambda: (page.goto(path.as_uri()), page.evaluate(painted)))
         click = seconds(lambda: (page.click("[data-node=m5]"), page.evaluate(painted)))
-    print(f"| a page of {path.stat().st_size / 1e6:.1f} MB | {taken:.2f} s, a click {click:.2f} s |")
+    print(
+        f"| a page of {path.stat().st_size / 1e6:.1f} MB | {taken:.2f} s, a click {click:.2f} s |"
+    )
 
 
 for measure in (drawing, comparing, planning):

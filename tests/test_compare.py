@@ -58,7 +58,7 @@ def test_the_tables_match_their_definitions():
     tables, counts = vicd.compare(own).tables, Counter(edge for run in own for edge in run)
     shares = [list(counts.values()).count(n) / len(counts) for n in (1, 2, 3, 4)]
     assert [row["share"] for row in tables["inclusion"] if row["share"]] == pytest.approx(shares)
-    row = next(row for row in tables["edge_types"] if row["type"] == "head → MLP")
+    row = next(row for row in tables["edge_types"] if row["type"] == "head to MLP")
     found = [count for edge, count in counts.items() if ".h" in edge and "->m" in edge]
     assert row["stable"] == pytest.approx(found.count(4) / len(found))
     assert row["unstable"] == pytest.approx(found.count(1) / len(found))

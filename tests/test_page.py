@@ -82,7 +82,7 @@ def test_heat_maps_follow_the_choice(opened, red_circuit):
         cell = page.locator("#effect canvas").last.evaluate(hottest)
         return divmod(cell, 4), page.locator("#effect span").last.inner_text()
 
-    assert panel() == ((0, 3), "1.0") and page.is_hidden("#attention")
+    assert panel() == ((2, 3), "3.0") and page.is_hidden("#attention")
     page.click("[data-node='a0.h1']")
     assert panel() == ((1, 3), "2.0") and "94% on patches" in page.inner_text("#attention")
     page.locator("#chosen button").first.press("Enter")

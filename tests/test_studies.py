@@ -12,6 +12,7 @@ import pytest
 import tiny
 
 import vicd
+from vicd.core.locking import exclusive
 from vicd.studies import inputs, on_slurm, running
 
 STUDY = """
@@ -157,7 +158,10 @@ def test_a_folder_in_use_is_left_alone(study, tmp_path):
     (tmp_path / "out/tables").mkdir(parents=True)
     with pytest.raises(vicd.InputError, match="--force"):
         study()
-    with running.FileLock(tmp_path / "out/.lock"), pytest.raises(vicd.InputError, match="Another"):
+    with (
+        exclusive(tmp_path / "out", is_folder=True),
+        pytest.raises(vicd.InputError, match="Another"),
+    ):
         study(force=True)
 
 

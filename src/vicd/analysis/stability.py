@@ -86,4 +86,4 @@ def _edges_by_count(sets: np.ndarray) -> np.ndarray:
 def _types(graph: Graph) -> np.ndarray:
     senders = [{"i": "input", "a": "head", "m": "MLP"}[name[0]] for name in graph.senders]
     receivers = [{"a": "attention", "m": "MLP", "l": "logits"}[name[0]] for name in graph.receivers]
-    return np.array([f"{senders[s]} → {receivers[r]}" for s, r in np.argwhere(graph.full())])
+    return np.array([f"{senders[s]} to {receivers[r]}" for s, r in np.argwhere(graph.full())])

@@ -6,9 +6,8 @@ from functools import cache
 from itertools import islice
 from pathlib import Path
 
-import torch
-
 from vicd.api.models import ModelSource, load_model
+from vicd.api.running import runs_a_model, writes
 from vicd.core.errors import InputError
 from vicd.core.files import PathLike
 from vicd.core.label_file import LabelSource, PromptSource
@@ -25,7 +24,8 @@ from vicd.models.model import Model
 _SCREENED = 128
 
 
-@torch.no_grad()
+@writes(folder=True)
+@runs_a_model
 def attack(
     photos: PathLike,
     out: PathLike,

@@ -9,9 +9,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
-import torch
-
 from vicd.api.models import ModelSource, load_model
+from vicd.api.running import runs_a_model, writes
 from vicd.api.splits import Splits, choose_splits, negative_candidates
 from vicd.core.circuit import Circuit
 from vicd.core.destination import Destination
@@ -45,7 +44,8 @@ _MADE_NEGATIVES = (
 log = logging.getLogger(__name__)
 
 
-@torch.no_grad()
+@writes(folder=False)
+@runs_a_model
 def discover(
     model: ModelSource,
     pairs: PairSource,

@@ -4,9 +4,8 @@ import os
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from vicd.api.models import ModelSource, defended_model, model_of
+from vicd.api.running import runs_a_model
 from vicd.core.circuit import Circuit
 from vicd.core.circuit_file import as_circuit
 from vicd.core.defence import Defence
@@ -32,7 +31,7 @@ from vicd.steering.task import defended_run
 _PUBLISHED_PROMPT = "a photo of a {}."
 
 
-@torch.no_grad()
+@runs_a_model
 def evaluate(
     model: ModelSource | None,
     circuit: Circuit | Defence | PathLike,

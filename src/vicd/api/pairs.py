@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from vicd.api.running import runs_a_model, writes
 from vicd.core.errors import InputError
 from vicd.core.files import PathLike
 from vicd.data.making import PairsSummary, make_pair_folder
@@ -12,6 +13,8 @@ from vicd.engine.memory import photos_per_batch
 from vicd.models.segmenter import DinoSegmenter
 
 
+@writes(folder=True)
+@runs_a_model
 def make_pairs(
     photos: PathLike,
     out: PathLike,

@@ -6,9 +6,8 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-import torch
-
 from vicd.api.models import ModelSource, defended_model, load_model
+from vicd.api.running import runs_a_model
 from vicd.core.defence import Defence
 from vicd.core.defence_file import load_defence
 from vicd.core.errors import InputError
@@ -27,7 +26,7 @@ from vicd.steering.task import Run, defended_run
 log = logging.getLogger(__name__)
 
 
-@torch.no_grad()
+@runs_a_model
 def predict(
     model: ModelSource | None,
     photos: PathLike | Iterable[Side],
@@ -52,15 +51,7 @@ def predict(
         photos = [root] if root.is_file() else [root / path for path in photos_in(root)]
     trials = [Trial(pair, None) for pair in load_pairs((photo, photo, "") for photo in photos)]
     defence = None if defence is None else load_defence(defence)
-    if defence is None or labels is not None or prompts is not None:
-        if model is None and defence is None:
-            raise InputError("Give --model, or a --defence that names one.")
-        source = defence.model.name if model is None and defence else model
-        assert source is not None
-        model = load_model(source, labels=labels, prompts=prompts, device=device).with_classes()
-    if defence is not None:
-        model = defended_model(defence, model, device, own_labels=True)
-    assert isinstance(model, Model)
+    model = _model(model, defence, labels, prompts, device)
 
     engine, skipped = Engine(model.vit, hardware), Counter[str]()
     run: Run = engine.forward if defence is None else defended_run(engine, defence)
@@ -78,3 +69,22 @@ def predict(
         )
         for trial, index in zip(trials, tops.tolist(), strict=True)
     ]
+
+
+def _model(
+    source: ModelSource | None,
+    defence: Defence | None,
+    labels: LabelSource | None,
+    prompts: PromptSource | None,
+    device: str,
+) -> Model:
+    def loaded(source: ModelSource) -> Model:
+        return load_model(source, labels=labels, prompts=prompts, device=device).with_classes()
+
+    if defence is None:
+        if source is None:
+            raise InputError("Give --model, or a --defence that names one.")
+        return loaded(source)
+    if labels is not None or prompts is not None:
+        source = loaded(defence.model.name if source is None else source)
+    return defended_model(defence, source, device, own_labels=True)

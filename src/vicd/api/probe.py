@@ -1,15 +1,15 @@
 """`fit_probe`."""
 
-import torch
 
 from vicd.api.models import ModelSource, load_model
+from vicd.api.running import runs_a_model
 from vicd.data.loading import PairSource, load_pairs
 from vicd.engine.hardware import Hardware
 from vicd.evaluation.probe import with_probe
 from vicd.models.model import Model
 
 
-@torch.no_grad()
+@runs_a_model
 def fit_probe(
     model: ModelSource,
     pairs: PairSource,

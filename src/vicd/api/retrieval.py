@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 
 from vicd.api.models import ModelSource, require_fit
+from vicd.api.running import runs_a_model
 from vicd.core.defence import Defence
 from vicd.core.defence_file import load_defence
 from vicd.core.errors import InputError
@@ -26,7 +27,7 @@ from vicd.steering.controls import on_random_edges
 from vicd.steering.task import defended_run
 
 
-@torch.no_grad()
+@runs_a_model
 def retrieval(
     model: ModelSource,
     captions: PathLike,

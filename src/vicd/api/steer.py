@@ -1,36 +1,26 @@
 """`steer`."""
 
 import logging
-from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
-from itertools import islice
 from pathlib import Path
 
-import torch
-
 from vicd.api.models import ModelSource, model_of
+from vicd.api.running import runs_a_model, writes
 from vicd.core.circuit import Circuit
 from vicd.core.circuit_file import as_circuit, tensors_path
 from vicd.core.defence import Defence
 from vicd.core.defence_file import SUFFIX, is_defence, load_defence
 from vicd.core.errors import InputError
 from vicd.core.files import PathLike, already_exists, digest, versions
-from vicd.core.results import UsedPair
-from vicd.core.steering_results import Goal, Steering, SteeringSettings
+from vicd.core.steering_results import Goal, SteeringSettings
 from vicd.data.loading import PairSource, load_pairs
-from vicd.data.pairs import Pair, Pairs, content_hash
+from vicd.data.pairs import Pairs, content_hash
 from vicd.engine.hardware import Hardware
 from vicd.engine.patching import Engine
-from vicd.evaluation.robustness import judge_defence
 from vicd.evaluation.selection import unknown_subject
 from vicd.evaluation.trials import Aim, Trial, in_turn
 from vicd.models.model import Model
-from vicd.steering import controls as rivalry
-from vicd.steering.directions import Batches
-from vicd.steering.directions import directions as find_directions
-from vicd.steering.methods import METHODS
-from vicd.steering.sweep import GRID_LAYERS, Sweep, allowed_success, choose
+from vicd.steering.making import make_defence
 from vicd.steering.task import Task, first_of_each_kind
 
 _MOST = {"mining": 1024, "validation": 256, "test": 2048}  # of lured photos, and of clean ones
@@ -38,7 +28,8 @@ _MOST = {"mining": 1024, "validation": 256, "test": 2048}  # of lured photos, an
 log = logging.getLogger(__name__)
 
 
-@torch.no_grad()
+@writes(folder=False)
+@runs_a_model
 def steer(
     model: ModelSource | None,
     circuit: Circuit | PathLike,
@@ -110,7 +101,7 @@ def steer(
 
     engine = Engine(model.vit, hardware)
     task = Task(settings, model, engine, aim, splits["mining"], splits["validation"])
-    defence = _made(task, circuit, splits, pairs.notes, job)
+    defence = make_defence(task, circuit, splits, pairs.notes, job)
     if out is not None:
         defence.save(out, force=force)
     return defence
@@ -164,75 +155,3 @@ def _splits(aim: Aim, circuit: Circuit, pairs: Pairs, seed: int) -> dict[str, li
 def _contents(trial: Trial) -> list[str]:
     sides = map(content_hash, (trial.pair.signal, trial.pair.baseline))
     return [*sides, repr((trial.truth, trial.lure, trial.pair.split))]
-
-
-def _direction_pairs(task: Task) -> Batches:
-    def pixels(pairs: Sequence[Pair]) -> tuple[torch.Tensor, torch.Tensor]:
-        signals, baselines = zip(*(map(task.model.pixels, p.images()) for p in pairs), strict=True)
-        return torch.stack(signals), torch.stack(baselines)
-
-    separates, size = task.aim.goal == "separate", task.engine.batch_size
-    showing = (t for t in task.mining if (t.truth if separates else t.lure) in task.aim.targets)
-    pairs = list(islice((t.pair for t in showing if t.pair.is_readable()), task.settings.samples))
-    if not pairs:
-        raise InputError("There is no mining pair of the circuit's class to take directions from.")
-    return [partial(pixels, pairs[start : start + size]) for start in range(0, len(pairs), size)]
-
-
-def _made(
-    task: Task, circuit: Circuit, splits: dict[str, list[Trial]], notes: tuple[str, ...], job: str
-) -> Defence:
-    settings, way, pairs = task.settings, METHODS[task.settings.method], _direction_pairs(task)
-    directions = find_directions(task.engine, pairs, settings.directions)
-    sweep = Sweep(task, directions, way.weights(task, directions, circuit.mask))
-    if settings.strength is not None:
-        (chosen,) = tried = sweep.tried([settings.strength], 1)
-    elif settings.reduce is None:
-        chosen = choose(tried := sweep.tried(way.strengths, way.layer_count), 1)
-    else:
-        allowed = allowed_success(task, settings.reduce)
-        chosen = choose(tried := sweep.tried(way.strengths, way.layer_count, allowed), allowed)
-        if chosen.asr > allowed_success(task, settings.reduce, margin=False):
-            notes += (
-                f"No setting cut attack success by {settings.reduce:.0%} on validation photos. "
-                f"This one came nearest, with {1 - chosen.asr / task.plain.asr:.0%}.",
-            )
-            log.warning(notes[-1])
-
-    rivals, variants, grids = [], {}, {"circuit": tried}
-    if settings.controls:
-        rivals = list(rivalry.rivals(task, directions, circuit.mask, chosen.asr, pairs))
-        variants = rivalry.variants(task, circuit.mask, pairs)
-        grids["circuit"] = sweep.tried(sorted({*way.strengths, chosen.strength}), GRID_LAYERS)
-        grids |= {rival.name: rival.grid for rival in rivals if rival.grid}
-    runs = [sweep.run(chosen.strength, chosen.last_layer), *(rival.run for rival in rivals)]
-    evaluation, leads = judge_defence(
-        task.model, task.engine, task.aim, splits["test"], runs, notes
-    )
-    used = (
-        UsedPair(pair=trial.pair.name, photo=trial.pair.photo, split=f"steering {split}")
-        for split in ("mining", "validation")
-        for trial in splits[split]
-    )
-    return Defence(
-        task.model.card,
-        task.model.vit.input_shape,
-        task.aim.goal,
-        circuit.targets,
-        directions.numpy(),
-        sweep.weights(chosen.last_layer),
-        chosen.strength,
-        task.aim.other_class,
-        circuit.used + tuple({pair.photo: pair for pair in used}.values()),
-        Steering(
-            settings=settings,
-            plain=task.plain,
-            chosen=chosen,
-            grids=grids,
-            variants=variants,
-            controls=tuple(r.judged(lead) for r, lead in zip(rivals, leads, strict=True)),
-            versions=versions(),
-            job=job,
-        ),
-        evaluation,
-    )

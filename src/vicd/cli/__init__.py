@@ -28,6 +28,7 @@ def main() -> None:
     except vicd.InputError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:
-        if error.filename is None:
+        if error.strerror is None:
             raise
-        sys.exit(f"Error: {error.filename}: {error.strerror}. Fix that, and run the command again.")
+        where = f"{error.filename}: " * bool(error.filename)
+        sys.exit(f"Error: {where}{error.strerror}. Fix that, and run the command again.")

@@ -44,7 +44,7 @@ class Circuit:
 
     @property
     def target_names(self) -> tuple[str, ...]:
-        return tuple(self.model.labels[index].split(",")[0] for index in self.targets)
+        return self.model.class_names(self.targets)
 
     @property
     def target(self) -> str:

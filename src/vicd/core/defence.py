@@ -40,7 +40,7 @@ class Defence:
 
     @property
     def target(self) -> str:
-        return ", ".join(self.model.labels[index].split(",")[0] for index in self.targets)
+        return ", ".join(self.model.class_names(self.targets))
 
     def at(self, strength: float) -> Self:
         """At another strength, without what was measured at this one."""

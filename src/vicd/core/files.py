@@ -4,6 +4,8 @@ import hashlib
 import json
 import os
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -28,13 +30,32 @@ def versions() -> dict[str, str]:
     return {package: version(package) for package in _VERSIONED}
 
 
-def read_json(path: Path, max_bytes: int) -> Any:
+def require_small(path: Path, max_bytes: int) -> None:
     if path.stat().st_size > max_bytes:
         raise InputError(f"{path} is over {max_bytes // 10**6} MB, which is the limit.")
+
+
+def read_json(path: Path, max_bytes: int) -> Any:
+    require_small(path, max_bytes)
     try:
-        return json.loads(path.read_bytes())
+        return json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON ({error}).") from None
+
+
+def _without_repeats(items: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(found := dict(items)) < len(items):
+        raise ValueError("an object repeats a key")
+    return found
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """A full disk's error names no file."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -42,12 +63,12 @@ def write_atomically(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".vicd-{uuid.uuid4().hex}.tmp")
     try:
-        draft.write_bytes(content)
-        draft.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from error
+        with writing(path):
+            draft.write_bytes(content)
+            draft.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
 
 
 def already_exists(path: Path) -> InputError:

@@ -6,6 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+from vicd.core.files import writing
+
 Json = TypeVar("Json")
 
 
@@ -31,7 +33,7 @@ class Journal:
         if key not in self._values:
             self._values[key] = measure()
             if self._path is not None:
-                with self._path.open("a", encoding="utf-8") as file:
+                with writing(self._path), self._path.open("a", encoding="utf-8") as file:
                     file.write("\n" + json.dumps({key: self._values[key]}))
         return self._values[key]
 

@@ -1,6 +1,5 @@
 """The user's labels and prompts, from a file or from Python. See docs/models.md."""
 
-import json
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from vicd.core.errors import InputError
-from vicd.core.files import PathLike
+from vicd.core.files import PathLike, read_json, require_small
 from vicd.core.labels import Labels
 from vicd.core.tables import read_lines, read_rows
 
@@ -82,13 +81,9 @@ def _content(source: object, option: str, columns: Sequence[str]) -> tuple[str, 
     path = Path(source)
     if not path.is_file():
         raise InputError(f"{option} {path} is not a file. Give a .txt, .csv or .json file.")
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{option} {path} is over {MAX_BYTES // 10**6} MB, which is the limit.")
     if path.suffix.lower() == ".json":
-        try:
-            return str(path), json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"{path} is not valid JSON ({error}).") from None
+        return str(path), read_json(path, MAX_BYTES)
+    require_small(path, MAX_BYTES)
     if path.suffix.lower() in (".csv", ".tsv"):
         wanted = f"a {columns[0]!r} column"
         rows = read_rows(path, (*_LABEL, *_PROMPT), lambda header: header & {*columns}, wanted)
@@ -102,12 +97,6 @@ def _content(source: object, option: str, columns: Sequence[str]) -> tuple[str, 
             "no comments or columns."
         )
     return str(path), lines
-
-
-def _without_repeats(items: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(found := dict(items)) < len(items):
-        raise ValueError("an object repeats a key")
-    return found
 
 
 def _is_collection(value: object) -> bool:

@@ -1,6 +1,6 @@
 """Which model a circuit belongs to."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -9,6 +9,7 @@ from jaxtyping import Float
 
 from vicd.core.errors import InputError
 from vicd.core.graph import Graph
+from vicd.core.labels import Labels
 from vicd.core.results import UsedPair
 
 
@@ -39,6 +40,9 @@ class ModelCard:
     width: int | None = field(default=None, compare=False)
     label_ids: tuple[str, ...] = field(default=(), repr=False, compare=False)
     head: Head | None = field(default=None, repr=False)
+
+    def class_names(self, indices: Iterable[int]) -> tuple[str, ...]:
+        return tuple(map(Labels(self.labels).name, indices))
 
     def require_same(self, other: "ModelCard", remedy: str) -> None:
         if (self.weights, self.graph) != (other.weights, other.graph):

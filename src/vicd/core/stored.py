@@ -68,7 +68,7 @@ Stored = TypeVar("Stored", bound=Record)
 def card_fields(
     card: ModelCard, targets: Sequence[int], used: Sequence[UsedPair]
 ) -> dict[str, Any]:
-    names = list(map(Labels(card.labels).name, targets))
+    names = card.class_names(targets)
     return {
         "model": card.name,
         "target": names[0] if len(names) == 1 else names,

@@ -1,10 +1,11 @@
 """What jobs read. The repr of each changes with its content, and not with where it lies."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
@@ -46,6 +47,10 @@ class Files:
         return cls(path, cached(f"files-{key}", hashed).tobytes().decode())
 
 
+FileReader: TypeAlias = Callable[[Path | None], Any]
+"""`Files.at`, once for each path, and None for None."""
+
+
 def _is_data(name: str) -> bool:
     return is_photo(name) or name == FILE_NAME or name.endswith((".zip", ".parquet"))
 
@@ -57,7 +62,8 @@ def _file_hash(path: Path) -> str:
 
 @dataclass(frozen=True)
 class Data:
-    pairs: Files
+    pairs: Files | None = None
+    """None where an attack makes them."""
     baselines: Files | None = None
     held_out: Files | None = None
     test_photos: int | None = None
@@ -68,6 +74,7 @@ class Data:
 
 @lru_cache(maxsize=2)
 def _pairs(data: Data) -> Pairs:
+    assert data.pairs is not None
     baselines = data.baselines.path if data.baselines else None
     pairs = load_pairs(data.pairs.path, baselines)
     if data.held_out:

@@ -36,7 +36,7 @@ class Job:
     kind: str
     checkpoint: Checkpoint
     machine: Machine
-    data: Data | None
+    data: Data
     options: Mapping[str, Any]
     targets: tuple[str, ...] = ()
     settings: Values = field(default_factory=dict)
@@ -48,6 +48,7 @@ class Job:
         parts = self.kind, _version(), self.checkpoint, self.machine, self.data, self.options
         key = digest(repr((*parts, self.targets, [job.name for job in self.needs])))
         words = *self.targets, self.settings.get("method", ""), self.settings.get("seed", "")
+        words = words[:-1] if len(self.needs) > 1 else words
         slug = re.sub(r"[^a-z0-9]+", "-", " ".join(map(str, words)).lower())[:60].strip("-")
         return "-".join(filter(None, [self.kind * (self.kind != "discover"), slug, key[:12]]))
 

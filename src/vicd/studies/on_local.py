@@ -22,6 +22,7 @@ class _Worker:
     def __init__(self, request: Request, device: str, memory: int | None) -> None:
         self._request, self._device, self._memory = request, device, memory
         self._pool: loky.ProcessPoolExecutor | None = None
+        self._last: Future[None] = Future()
 
     def start(self, job: Job) -> Future[None]:
         if self._pool is None:
@@ -29,11 +30,12 @@ class _Worker:
             self._pool = loky.ProcessPoolExecutor(1, env=threads)
         memory = job.machine.memory or self._memory
         job = replace(job, machine=replace(job.machine, device=self._device, memory=memory))
-        return self._pool.submit(run_job, job, self._request.folder)
+        self._last = self._pool.submit(run_job, job, self._request.folder)
+        return self._last
 
     def stop(self) -> None:
         if self._pool is not None:
-            self._pool.shutdown(kill_workers=True)
+            self._pool.shutdown(kill_workers=not self._last.done())
         self._pool = None
 
 

@@ -2,27 +2,27 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import combinations, product
 from pathlib import Path
 from typing import Any
 
-from vicd.analysis.groups import grouped
 from vicd.api.attack import checked_styles, text_and_class
 from vicd.api.discover import search_settings
 from vicd.core.errors import InputError
 from vicd.core.label_file import PLACEHOLDER
 from vicd.core.settings import SIZES
-from vicd.core.steering_results import SteeringSettings
-from vicd.core.tables import read_rows
 from vicd.evaluation.selection import match_classes
 from vicd.models.model import Model
-from vicd.studies.inputs import Checkpoint, Data, Files, model_hash
+from vicd.studies.follow_ups import follow_ups
+from vicd.studies.inputs import Checkpoint, Data, FileReader, Files, model_hash
 from vicd.studies.job import Job, Machine
-from vicd.studies.spec import MAX_JOBS, Searches, Study
+from vicd.studies.spec import MAX_JOBS, Searches, Study, every_combination
+from vicd.studies.thresholds import listed_threshold
 
+_FOLDERS = ("pairs", "baselines", "held_out")
 _WIDE = 768
 """From this width on, a job has two threads: memory runs out before cores do."""
 
@@ -30,7 +30,7 @@ _WIDE = 768
 class Plan:
     def __init__(self, study: Study, folder: Path, machine: Machine) -> None:
         self._study, self._folder, self._machine = study, folder, machine
-        self._files: Callable[[Path | None], Any] = cache(lambda path: path and Files.at(path))
+        self._files: FileReader = cache(lambda path: path and Files.at(path))
         self._opened = cache(self._open)
         self._jobs: dict[str, Job] = {}
         self.models: dict[Checkpoint, Model] = {}
@@ -40,7 +40,8 @@ class Plan:
                 self._attacks(name)
         for table in tables:
             self._add_searches(table)
-        self._add_what_follows([job for job in self.jobs if job.kind == "discover"])
+        for job in follow_ups(study, self.jobs, self._files):
+            self._add(job)
 
     @property
     def jobs(self) -> list[Job]:
@@ -61,10 +62,8 @@ class Plan:
         checkpoint = replace(checkpoint, content=model_hash(model))
         self.models[checkpoint] = model
         machine = replace(self._machine, threads=study.threads or 1 + (model.vit.width >= _WIDE))
-        pairs, baselines, held_out = map(
-            self._files, (study.pairs, study.baselines, study.held_out)
-        )
-        data = Data(pairs, baselines, held_out, study.test_photos) if pairs else None
+        folders = {key: self._files(getattr(study, key)) for key in _FOLDERS}
+        data = Data(**folders, test_photos=study.test_photos)
         return Job("", checkpoint, machine, data, {}, settings={"model": name})
 
     def _attacks(self, name: str) -> list[Job]:
@@ -77,6 +76,7 @@ class Plan:
             job = replace(
                 blank,
                 kind="attack",
+                data=Data(),
                 options=options | {"word": words, "style": styles, "limit": attack.limit},
                 targets=tuple(map(labels.distinct_name, aims)),
                 settings=blank.settings | {"word": " + ".join(words), "style": " + ".join(styles)},
@@ -86,13 +86,11 @@ class Plan:
 
     def _subjects(self, name: str, given: Sequence[Sequence[str | int]], two: bool) -> list[Job]:
         """For each target or each attack, a search that still lacks its settings."""
+        blank = self._opened(name)
         if self._study.attack:
             if given or two:
                 raise InputError("An attack's words are its targets. Leave out target and binary.")
-            few = {"test_photos": self._study.test_photos}
-            return [replace(job, options=few, needs=(job,)) for job in self._attacks(name)]
-        blank = self._opened(name)
-        assert blank.data is not None
+            return [replace(job, data=blank.data, needs=(job,)) for job in self._attacks(name)]
         pairs, labels = blank.data.load(), self.models[blank.checkpoint].labels
         given = given or [
             [own] for own in dict.fromkeys(p.subject for p in pairs if not p.is_decoy)
@@ -107,82 +105,32 @@ class Plan:
         return [replace(blank, targets=own) for own in targets]
 
     def _add_searches(self, table: dict[str, Any]) -> None:
-        names, given, seeds = (table.pop(key, ()) for key in ("model", "target", "seeds"))
-        seeds, disjoint, two = seeds or (0,), table.pop("disjoint", 0), table.pop("binary", False)
-        checked = cache(lambda **options: dict(search_settings(**options)[0]))
+        names, given, seeds = table.pop("model"), table.pop("target", ()), table.pop("seeds", (0,))
+        disjoint, two = table.pop("disjoint", False), table.pop("binary", False)
         for name in names:
             subjects = self._subjects(name, given, two)
             _require_few(len(subjects) * len(seeds) * math.prod(map(len, table.values())))
+            searches = [
+                (subject, self._checked(values, subject))
+                for values, subject in product(every_combination(table), subjects)
+            ]
             # Seeds go last, so that a study that is cut short has covered every target.
-            for (draw, seed), values in product(enumerate(seeds), list(_combinations(table))):
-                for subject in subjects:
-                    own = dict(values)
-                    if isinstance(file := own.get("threshold"), Path):
-                        own["threshold"] = self._listed_threshold(file, subject)
-                    found = checked(**own) | {"seed": seed}
-                    dealt = {"draw": (draw, len(seeds))} if disjoint else {}
-                    job = replace(
-                        subject,
-                        kind="discover",
-                        options={**subject.options, "search": found, **dealt},
-                        settings=subject.settings | found | {"disjoint": bool(disjoint)},
-                    )
-                    self._add(job)
+            for (place, seed), (subject, settings) in product(enumerate(seeds), searches):
+                search, draw = settings | {"seed": seed}, (place, len(seeds)) if disjoint else None
+                job = replace(
+                    subject,
+                    kind="discover",
+                    options={"search": search, "draw": draw},
+                    settings=subject.settings | search | {"disjoint": disjoint},
+                )
+                self._add(job)
 
-    def _listed_threshold(self, file: Path, job: Job) -> float:
-        labels, name = self.models[job.checkpoint].labels, job.checkpoint.name
-        for where, row in _threshold_rows(self._files(file)):
-            found = map(labels.distinct_name, labels.candidates(row["target"]))
-            if (row.get("model") or name) == name and job.targets[0] in (row["target"], *found):
-                try:
-                    return float(row.get("threshold", ""))
-                except ValueError:
-                    raise InputError(f"{where} needs a threshold such as 0.05.") from None
-        raise InputError(f"{file} has no threshold for {job.targets[0]!r} in {name}.")
-
-    def _add_what_follows(self, searches: Sequence[Job]) -> None:
-        def following(kind: str, runs: Sequence[Job], *targets: str) -> None:
-            few = {"test_photos": self._study.test_photos}
-            settings = runs[0].settings | {"seed": ""}
-            job = replace(runs[0], kind=kind, options=few, targets=targets, settings=settings)
-            self._add(replace(job, needs=tuple(runs)))
-
-        for group in grouped(searches):
-            for couples in group.class_pairs(self._study.unions) if self._study.unions else ():
-                runs = [run for couple in couples for run in couple]
-                following("unions", runs, *runs[0].targets, *runs[1].targets)
-            for targets, runs in group.runs.items():
-                if self._study.consensus and len(runs) > 1:
-                    following("consensus", runs, *targets)
-            if self._study.steer:
-                self._add_steering(group.members)
-
-    def _add_steering(self, searches: Sequence[Job]) -> None:
-        steer, retrieval = self._study.steer, self._study.retrieval
-        assert steer is not None
-        table = steer.model_dump(exclude_unset=True, exclude={"test_on"})
-        attacks = [job for job in self.jobs if job.kind == "attack"]
-        for values in _combinations(table):
-            steering, defences = dict(SteeringSettings.from_options(**values)), []
-            for search in searches:
-                options = {"steering": steering | {"seed": search.settings["seed"]}}
-                options |= {key: v for key, v in search.options.items() if key != "search"}
-                defence = self._add(replace(search, kind="steer", options=options, needs=(search,)))
-                defences.append(defence)
-                test = replace(defence, kind="test", needs=(defence,))
-                for folder in steer.test_on:
-                    self._add(replace(test, options={"folder": self._files(folder)}))
-                for attack in attacks:
-                    same = (attack.checkpoint, attack.targets) == (test.checkpoint, test.targets)
-                    if same and attack not in search.needs:
-                        few = {"test_photos": self._study.test_photos}
-                        self._add(replace(test, options=few, needs=(defence, attack)))
-            if retrieval:
-                files = {
-                    key: self._files(getattr(retrieval, key)) for key in ("captions", "images")
-                }
-                job = replace(defences[0], kind="retrieval", options=dict(retrieval) | files)
-                self._add(replace(job, targets=(), needs=tuple(defences)))
+    def _checked(self, values: dict[str, Any], subject: Job) -> dict[str, Any]:
+        if isinstance(table := values.get("threshold"), Path):
+            model, labels = subject.checkpoint.name, self.models[subject.checkpoint].labels
+            own = listed_threshold(self._files(table), model, labels, subject.targets[0])
+            values = values | {"threshold": own}
+        return dict(search_settings(**values)[0])
 
 
 def _with_defaults(study: Study, table: Searches) -> dict[str, Any]:
@@ -195,17 +143,6 @@ def _with_defaults(study: Study, table: Searches) -> dict[str, Any]:
     if "model" not in shared | own:
         raise InputError('The study names no model. Add model = "a hub name or a folder".')
     return shared | own
-
-
-def _combinations(table: Mapping[str, Sequence[Any]]) -> Iterator[dict[str, Any]]:
-    return (dict(zip(table, values, strict=True)) for values in product(*table.values()))
-
-
-@cache
-def _threshold_rows(file: Files) -> list[tuple[str, dict[str, str]]]:
-    columns, wanted = {"target", "threshold"}, "the columns 'target' and 'threshold'"
-    rows = read_rows(file.path, {*columns, "model"}, columns.issubset, wanted)
-    return [(where, {"target": ""} | row) for where, row in rows]
 
 
 def _require_few(jobs: int) -> None:

@@ -1,16 +1,14 @@
 """`study`."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
-
-from filelock import FileLock, Timeout
 
 from vicd.api.compare import study_findings
 from vicd.core.errors import InputError
 from vicd.core.files import PathLike, already_exists
+from vicd.core.locking import exclusive
 from vicd.core.progress import progress_bar
 from vicd.core.study_folder import RESULTS, Outcome, StudyFolder, StudySummary
 from vicd.engine.hardware import Hardware
@@ -66,6 +64,8 @@ def study(
         Hardware.choose(here, precision, memory).memory,
         StudyFolder(Path(out).resolve()),
     )
+    if spec.attack and folder.root.is_relative_to(spec.attack.photos):
+        raise InputError(f"--out {out} is among the photos to attack. Choose a folder outside.")
     if folder.exists():
         folder.manifest()
     elif not force and (taken := [n for n in RESULTS if (folder.root / n).exists()]):
@@ -90,7 +90,7 @@ def study(
     if dry_run:
         return summary
     failed: dict[str, str] = {}
-    with _locked(folder):
+    with exclusive(out, is_folder=True):
         folder.begin(spec.title, tuple(job.name for job in jobs), has_work=bool(left))
         if left:
             with BACKENDS[on](request) as (run, at_once):
@@ -111,20 +111,6 @@ def _finished(jobs: Sequence[Job], folder: StudyFolder) -> dict[Job, float]:
         for job, outcome in outcomes
         if outcome and outcome.error is None and job.path(folder.root).exists()
     }
-
-
-@contextmanager
-def _locked(folder: StudyFolder) -> Iterator[None]:
-    folder.root.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder.root / ".lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise InputError(f"Another study is running in {folder.root}. Wait for it.") from None
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def _run(jobs: Sequence[Job], run: Runner, folder: StudyFolder) -> dict[str, str]:

@@ -2,7 +2,8 @@
 
 import difflib
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias, TypeVar
 
@@ -18,6 +19,7 @@ from pydantic import (
 )
 
 from vicd.core.errors import InputError, first_problem
+from vicd.core.files import require_small
 from vicd.core.settings import Record
 from vicd.core.tables import read_lines
 
@@ -136,11 +138,14 @@ _TABLES: dict[str, type[_Table]] = {
 }
 
 
+def every_combination(table: Mapping[str, Sequence[Any]]) -> Iterator[dict[str, Any]]:
+    return (dict(zip(table, values, strict=True)) for values in product(*table.values()))
+
+
 def read_study(path: Path) -> Study:
     if not path.is_file():
         raise InputError(f"There is no study file at {path}.")
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path} is over {MAX_BYTES // 10**6} MB, which is the limit.")
+    require_small(path, MAX_BYTES)
     try:
         content = tomllib.loads("".join(read_lines(path)))
     except (tomllib.TOMLDecodeError, RecursionError) as error:

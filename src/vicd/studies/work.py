@@ -4,7 +4,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import redirect_stderr
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +29,7 @@ from vicd.engine.memory import release_freed_memory
 from vicd.engine.patching import Engine
 from vicd.evaluation.selection import Selector
 from vicd.models.model import Model
-from vicd.studies.inputs import Data, Files, with_shared_probe, workers_model
+from vicd.studies.inputs import Files, with_shared_probe, workers_model
 from vicd.studies.job import Job
 
 Made = dict[str, Any]
@@ -63,19 +63,18 @@ class _Work:
     def model(self) -> Model:
         machine, data = self.job.machine, self.job.data
         model = workers_model(self.job.checkpoint, machine.device)
-        if model.labels or data is None:
+        if model.labels:
             return model
         return with_shared_probe(model, data, machine.device, machine.precision)
 
     @property
     def pairs(self) -> Pairs:
-        source, options = self.job, self.job.options
-        if (data := source.data) is None:
+        source, data = self.job, self.job.data
+        if data.pairs is None:
             while source.kind != "attack":
                 source = source.needs[-1]
-            attacked = Files(source.path(self.root), source.name)
-            data = Data(attacked, test_photos=options["test_photos"])
-        return data.load(options.get("draw"))
+            data = replace(data, pairs=Files(source.path(self.root), source.name))
+        return data.load(self.job.options.get("draw"))
 
     @property
     def machine(self) -> dict[str, Any]:
