@@ -1,7 +1,9 @@
 import json
+import re
 import subprocess
 import sys
 from functools import partial
+from pathlib import Path
 
 import tiny
 
@@ -48,13 +50,20 @@ def test_a_report_does_not_load_torch(red_circuit, tmp_path):
     assert subprocess.run([sys.executable, "-c", script, tmp_path / "red.json"]).returncode == 0
 
 
-def test_the_demo(command, tmp_path):
-    code, printed = command("demo", "--out", tmp_path, "--json")
+def test_the_demo_and_the_tutorial(command, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    code, printed = command("demo", "--json")
     figures = json.loads(printed)
     assert code == 0
     assert figures["accuracy"] >= 0.8 > 0.3 >= figures["random_accuracy"]
     assert figures["edges"] < 0.6 * figures["total_edges"]
-    assert "other views of the same" in (tmp_path / "espresso.html").read_text(encoding="utf-8")
+    assert "other views of the same" in Path(figures["report"]).read_text(encoding="utf-8")
+
+    tutorial, names = (Path(__file__).parents[1] / "docs/tutorial.md").read_text("utf-8"), {}
+    exec("".join(re.findall(r"```python\n(.*?)```", tutorial, re.DOTALL)), names)
+    recall = names["defence"].evaluation.figures["asr"]
+    assert recall.steered.value < 0.2 < 0.8 < recall.plain.value
+    assert "5 jobs" in capsys.readouterr().out
 
 
 @tiny.needs_imagenette

@@ -144,7 +144,7 @@ def test_a_failed_job_is_reported_and_the_rest_go_on(study, ran, command, colour
         ("steps = 12", "threshold = 0.1", "Give only one"),
         ("steps = 12", "method = 'eep'", "not 'eep'"),
         ('"pairs"', '"piars"', "does not exist"),
-        ('"pairs"', "“pairs”", "straight quotes"),
+        ('"pairs"', "“pairs”", "plain spaces and quotes"),
         ("seeds = 2", "seeds = 150_000", "limit"),
     ],
 )
@@ -152,6 +152,11 @@ def test_a_mistake_is_named_before_any_job_runs(study, tmp_path, old, new, messa
     with pytest.raises(vicd.InputError, match=message):
         study(STUDY.replace(old, new))
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("count", ["3", '"3"', "3.0"])
+def test_a_number_of_seeds_is_a_count_however_it_is_typed(study, count):
+    assert study("\ufeff" + STUDY.replace("2\n", f"{count}\r\n", 1), dry_run=True).jobs == 12
 
 
 def test_a_folder_in_use_is_left_alone(study, tmp_path):

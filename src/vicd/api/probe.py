@@ -1,6 +1,5 @@
 """`fit_probe`."""
 
-
 from vicd.api.models import ModelSource, load_model
 from vicd.api.running import runs_a_model
 from vicd.data.loading import PairSource, load_pairs

@@ -14,6 +14,7 @@ from pydantic import (
     Field,
     NonNegativeInt,
     PositiveInt,
+    TypeAdapter,
     ValidationError,
     ValidationInfo,
 )
@@ -39,6 +40,8 @@ def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
 
 
 def _first_seeds(value: object) -> object:
+    if isinstance(value, str | float):  # Still a count, and never the one seed of that number.
+        value = TypeAdapter(int).validate_python(value)
     if type(value) is int and not 0 < value <= MAX_JOBS:
         raise ValueError(f"give a count from 1 to {MAX_JOBS:,}, or a list of seeds")
     return list(range(value)) if type(value) is int else value
@@ -150,7 +153,7 @@ def read_study(path: Path) -> Study:
         content = tomllib.loads("".join(read_lines(path)))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(
-            f"{path} is not valid TOML ({error}). Text takes straight quotes, and paths take /."
+            f"{path} is not valid TOML ({error}). Use plain spaces and quotes, and / in paths."
         ) from None
     return parse_study({"title": path.stem} | content, path.parent, str(path))
 
