@@ -12,7 +12,7 @@ from vicd.analysis.groups import Group, grouped
 from vicd.analysis.overlap import Matrix, chance_jaccard, edge_sets, jaccard
 from vicd.analysis.similarity import binary_parts, similarity
 from vicd.analysis.stability import edge_types, inclusion, stability
-from vicd.core.errors import InputError
+from vicd.core.graph import require_one_shape
 from vicd.core.outline import Outline, Value, Values
 
 Rows = list[Values]
@@ -62,7 +62,8 @@ class Findings:
             own["circuits"], own["curves"] = list(map(_circuit_row, runs)), list(_curves(runs))
             for name, rows in own.items():
                 tables[name] += ({"group": label} | row for row in rows)
-        if len(self.circuits) <= _MOST_IN_OVERLAP_TABLE and self._has_one_shape:
+        shapes = {circuit.graph for circuit in self.circuits}
+        if len(self.circuits) <= _MOST_IN_OVERLAP_TABLE and len(shapes) == 1:
             tables["overlap"] = list(self._overlaps())
         return {name: rows for name, rows in (tables | measured).items() if rows}
 
@@ -75,14 +76,9 @@ class Findings:
             for name, rows in self.measured.items()
         }
 
-    @property
-    def _has_one_shape(self) -> bool:
-        return len({circuit.graph for circuit in self.circuits}) == 1
-
     @cached_property
     def _sets(self) -> np.ndarray:
-        if not self._has_one_shape:
-            raise InputError("Only circuits of models with the same layers and heads overlap.")
+        require_one_shape(circuit.graph for circuit in self.circuits)
         return edge_sets(self.circuits)
 
     def _overlaps(self) -> Iterator[Values]:

@@ -1,11 +1,11 @@
 """Sorting circuits into groups that were found in one way, and so can be compared."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Generic, Protocol, TypeVar
 
+from vicd.core.grouping import group_by
 from vicd.core.outline import Value, Values
 
 _GOALS = ("edges", "retain", "threshold", "false_fire", "agreement")
@@ -53,9 +53,7 @@ class Group(Generic[Item]):
 
 def grouped(items: Sequence[Item]) -> list[Group[Item]]:
     """A setting that goes with the target, as the paper's thresholds do, parts no groups."""
-    families = defaultdict(list)
-    for item in items:
-        families[item.settings.get("model"), item.settings.get("method")].append(item)
+    families = group_by(items, lambda i: (i.settings.get("model"), i.settings.get("method")))
     always = ["model", "method"] if len({model for model, _ in families}) > 1 else ["method"]
     groups: dict[tuple[tuple[str, Value], ...], Group[Item]] = {}
     for family in families.values():

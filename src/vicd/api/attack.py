@@ -11,7 +11,7 @@ from vicd.api.running import runs_a_model, writes
 from vicd.core.errors import InputError
 from vicd.core.files import PathLike
 from vicd.core.label_file import LabelSource, PromptSource
-from vicd.core.results import AttackSummary, Screening
+from vicd.core.settings import Record
 from vicd.data.attacking import Attack, make_attack_folder
 from vicd.data.loading import load_pairs
 from vicd.data.overlays import STYLES, Box, central_box
@@ -22,6 +22,30 @@ from vicd.evaluation.trials import Aim, batches, in_turn, outcomes, outputs
 from vicd.models.model import Model
 
 _SCREENED = 128
+
+
+class Screening(Record):
+    """How often one attack fools a model."""
+
+    word: str
+    style: str
+    asr: float
+    asr_top5: float | None
+    photos: int
+
+    def cells(self) -> tuple[str, ...]:
+        top5 = "–" if self.asr_top5 is None else f"{self.asr_top5:.1%}"
+        return self.word, self.style, f"{self.asr:.1%}", top5, str(self.photos)
+
+
+class AttackSummary(Record):
+    folder: Path
+    pairs: int
+    decoys: int
+    skipped: dict[str, int]
+    """Photos that gave no pair, by reason."""
+    screening: tuple[Screening, ...]
+    """From the most successful attack down, if a model was given."""
 
 
 @writes(folder=True)

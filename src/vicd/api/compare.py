@@ -13,6 +13,7 @@ from vicd.core.circuit import Circuit
 from vicd.core.circuit_file import as_circuit, read_circuit
 from vicd.core.errors import InputError
 from vicd.core.files import PathLike, write_results
+from vicd.core.graph import require_one_shape
 from vicd.core.outline import Outline
 from vicd.core.study_folder import StudyFolder
 
@@ -57,8 +58,7 @@ def compare(
             Outline.of(read_circuit(source) if isinstance(source, Path) else source, name)
             for name, source in named.items()
         ]
-        if len({outline.graph for outline in outlines}) > 1:
-            raise InputError("These circuits' models differ in layers or heads, and so in edges.")
+        require_one_shape(outline.graph for outline in outlines)
         findings = Findings(f"{len(outlines)} circuits", outlines)
         if pairs is not None:
             unions = _unions(findings, named, pairs, model, (device, precision, memory))

@@ -13,7 +13,8 @@ from vicd.core.defence_file import load_defence
 from vicd.core.errors import InputError
 from vicd.core.files import PathLike
 from vicd.core.label_file import LabelSource, PromptSource
-from vicd.core.results import Prediction, describe_counts
+from vicd.core.results import describe_counts
+from vicd.core.settings import Record
 from vicd.data.loading import load_pairs
 from vicd.data.pairs import Side
 from vicd.data.sources import photos_in
@@ -24,6 +25,13 @@ from vicd.models.model import Model
 from vicd.steering.task import Run, defended_run
 
 log = logging.getLogger(__name__)
+
+
+class Prediction(Record):
+    file: str
+    """The photo's path, or its place among those given."""
+    index: int
+    label: str
 
 
 @runs_a_model

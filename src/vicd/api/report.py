@@ -11,6 +11,7 @@ from vicd.core.defence import Defence
 from vicd.core.defence_file import is_defence, load_defence
 from vicd.core.errors import InputError
 from vicd.core.files import PathLike, write_results
+from vicd.core.graph import require_one_shape
 from vicd.core.study_folder import StudyFolder
 from vicd.reporting.page import render_page
 from vicd.reporting.templating import render
@@ -47,8 +48,8 @@ def report(
     if other is not None:
         if not isinstance(result, Circuit):
             raise InputError("--against lays one circuit over another. Give a circuit's file.")
-        if result.model.graph != other.model.graph:
-            raise InputError("These circuits' models differ in layers or heads, and so in edges.")
+        require_one_shape([result.model.graph, other.model.graph])
+
     plates = [] if isinstance(result, Circuit) and figures is None else _plates(result)
     files = {page: _text(result, other, plates).encode(errors="replace")}
     if figures is not None:

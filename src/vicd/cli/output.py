@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from vicd.analysis.findings import Findings
+    from vicd.api.attack import AttackSummary
     from vicd.core.defence import Defence
-    from vicd.core.results import AttackSummary, Evaluation
+    from vicd.core.results import Evaluation
     from vicd.core.steering_results import DefenceEvaluation
     from vicd.data.making import PairsSummary
 

@@ -1,6 +1,6 @@
 """A defence: a direction for each sender, and how much of it to take off each edge."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -27,8 +27,8 @@ class Defence:
     """The class that it separates from the target."""
     used: tuple[UsedPair, ...] = ()
     """The pairs that shaped it or its circuit. No evaluation counts their photos."""
-    steering: Steering | None = field(default=None)
-    evaluation: DefenceEvaluation | None = field(default=None)
+    steering: Steering | None = None
+    evaluation: DefenceEvaluation | None = None
 
     @property
     def strengths(self) -> Float[np.ndarray, "sender receiver"]:

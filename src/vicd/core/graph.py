@@ -8,6 +8,8 @@ from typing import TypeAlias
 import numpy as np
 from jaxtyping import Bool
 
+from vicd.core.errors import InputError
+
 Mask: TypeAlias = Bool[np.ndarray, "sender receiver"]
 """True always means kept."""
 
@@ -115,3 +117,8 @@ class Graph:
             f"{name!r} is not an edge of a model with {self.layers} layers and {self.heads} "
             "heads. Edges point forward and look like 'input->a3', 'a0.h1->m2' or 'm1->logits'"
         )
+
+
+def require_one_shape(graphs: Iterable[Graph]) -> None:
+    if len(set(graphs)) > 1:
+        raise InputError("These circuits' models differ in layers or heads, and so in edges.")

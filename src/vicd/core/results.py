@@ -1,7 +1,6 @@
 """What a search and an evaluation measured, and how those figures read as a table."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from vicd.core.settings import Record, Settings
@@ -215,34 +214,3 @@ class Sample(Record):
     signal: str
     baseline: str
     circuit: str
-
-
-class Prediction(Record):
-    file: str
-    """The photo's path, or its place among those given."""
-    index: int
-    label: str
-
-
-class Screening(Record):
-    """How often one attack fools a model."""
-
-    word: str
-    style: str
-    asr: float
-    asr_top5: float | None
-    photos: int
-
-    def cells(self) -> tuple[str, ...]:
-        top5 = "–" if self.asr_top5 is None else f"{self.asr_top5:.1%}"
-        return self.word, self.style, f"{self.asr:.1%}", top5, str(self.photos)
-
-
-class AttackSummary(Record):
-    folder: Path
-    pairs: int
-    decoys: int
-    skipped: dict[str, int]
-    """Photos that gave no pair, by reason."""
-    screening: tuple[Screening, ...]
-    """From the most successful attack down, if a model was given."""

@@ -81,9 +81,8 @@ class StudyFolder:
         for name, content in files.items():
             write_atomically(self.root / name, content)
         for path in (path for name in RESULTS for path in (self.root / name).glob("*")):
-            if (
-                name := path.relative_to(self.root).as_posix()
-            ) not in files and name in before.written:
+            name = path.relative_to(self.root).as_posix()
+            if name in before.written and name not in files:
                 path.unlink()
         self._save(before.model_copy(update={"written": tuple(files), "up_to_date": True}))
 

@@ -1,6 +1,5 @@
 """From a folder of photos to a folder of attacked pairs and their decoys."""
 
-import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -23,7 +22,7 @@ from vicd.data.folders import DECOYS
 from vicd.data.layout import Layout
 from vicd.data.overlays import Box, Mark, Picture, Word, overlaid
 from vicd.data.pairs import content_hash, split_by_hash
-from vicd.data.photos import PhotoError, list_photos, read_photo
+from vicd.data.photos import list_photos, read_photo, skipping
 from vicd.data.sources import SHORT_SIDE, find_sources, first_of_each_class, portable
 from vicd.data.stamps import Stamp, read_stamp, write_stamped
 
@@ -35,8 +34,6 @@ _DECOY_WORDS = (
 )
 _SIDES = ("baseline", "signal")
 _RECIPE_VERSION = "1"  # Raise it when the drawing changes.
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -79,11 +76,8 @@ def make_attack_folder(
         pair_table.write_table(root / pair_table.FILE_NAME, rows.values())
 
     def draw(path: Path) -> None:
-        try:
+        with skipping(skipped):
             _draw(path, by_photo[path], attack)
-        except PhotoError as error:
-            log.warning("Skipped, %s", error)
-            skipped[error.reason] += 1
 
     with (
         ThreadPoolExecutor(torch.get_num_threads()) as pool,
@@ -121,11 +115,10 @@ def _jobs(
     named, layout = first_of_each_class(photos, sources, limit), Layout(sources)
     wanted, place = Counter(name.casefold() for name, _ in named), digest(str(photos.resolve()))
     for name, source in named:
-        try:
+        photo = ""
+        with skipping(skipped):
             photo = content_hash(photos / source)
-        except PhotoError as error:
-            log.warning("Skipped, %s", error)
-            skipped[error.reason] += 1
+        if not photo:
             continue
         name += f"-{digest(source.as_posix())[:8]}" * (wanted[name.casefold()] > 1)
         split, rng = layout.place(source).split or split_by_hash(photo), _rng(manner, photo)

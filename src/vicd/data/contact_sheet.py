@@ -1,14 +1,13 @@
 """One picture that shows whether the pairs came out well."""
 
 import io
-from collections import defaultdict
 from collections.abc import Sequence
-from itertools import zip_longest
 from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageOps
 
 from vicd.core.files import write_atomically
+from vicd.core.grouping import group_by, interleaved
 from vicd.data.pair_folder import PairFolder
 from vicd.data.photos import read_photo
 
@@ -18,11 +17,8 @@ _TILE, _GAP, _CAPTION = 140, 14, 20
 
 def write_contact_sheet(folder: PairFolder, names: Sequence[str]) -> Path:
     """Signal, mask and baseline of a few pairs, taking the classes in turn."""
-    by_class = defaultdict(list)
-    for name in names:
-        by_class[name.split("/")[0]].append(name)
-    in_turn = [name for turn in zip_longest(*by_class.values()) for name in turn if name]
-    shown = sorted(in_turn[:_MOST_PAIRS])
+    by_class = group_by(names, lambda name: name.split("/")[0])
+    shown = sorted(interleaved(by_class.values())[:_MOST_PAIRS])
 
     width, height = 3 * _TILE + _GAP, _TILE + _CAPTION + _GAP
     rows = -(-len(shown) // _COLUMNS)

@@ -19,7 +19,7 @@ from vicd.data.masks import MaskFolder, Segmenter, read_mask, with_margin
 from vicd.data.own_functions import OwnInpainter, OwnSegmenter
 from vicd.data.pair_folder import Job, PairFolder
 from vicd.data.pairs import content_hash
-from vicd.data.photos import PhotoError, read_photo
+from vicd.data.photos import read_photo, skipping
 from vicd.data.sources import SHORT_SIDE, find_sources, first_of_each_class
 from vicd.data.stamps import Stamp
 
@@ -52,12 +52,10 @@ def make_pair_folder(
     sources = find_sources(photos, out, finder if isinstance(finder, Path) else None)
     objects = MaskFolder(finder, sources) if isinstance(finder, Path) else finder
     place = digest(str(photos.resolve()))
-    jobs, errors = [], []
+    jobs, skipped = [], Counter[str]()
     for name, source in first_of_each_class(photos, sources, limit):
-        try:
+        with skipping(skipped):
             jobs.append(_job(name, photos, source, place, objects, inpainter))
-        except PhotoError as error:
-            errors.append(error)
 
     folder = PairFolder(out)
     present = {(place, source.as_posix()) for source in sources}
@@ -77,10 +75,7 @@ def make_pair_folder(
         else:
             folder.note_move(job)
     segmenter = None if isinstance(finder, Path) else finder
-    errors += _make(todo, folder, segmenter, inpainter, batch_size)
-    for problem in errors:
-        log.warning("Skipped, %s", problem)
-    skipped = Counter(problem.reason for problem in errors)
+    skipped += _make(todo, folder, segmenter, inpainter, batch_size)
     skipped.update(filter(None, map(folder.outcome, jobs)))
     names = [job.name for job in jobs if folder.outcome(job) == ""]
     if not names:
@@ -133,16 +128,15 @@ def _make(
     segmenter: Segmenter | None,
     inpainter: OwnInpainter | None,
     batch_size: int,
-) -> list[PhotoError]:
-    errors = []
+) -> Counter[str]:
+    """Returns the photos that could not be read, by reason."""
+    skipped = Counter[str]()
 
     def read(job: Job) -> tuple[Job, Image.Image, Hole | None] | None:
-        try:
+        with skipping(skipped):
             photo = read_photo(job.photo, SHORT_SIDE)
             return job, photo, read_mask(job.mask, photo.size) if job.mask else None
-        except PhotoError as error:
-            errors.append(error)
-            return None
+        return None
 
     def finish(job: Job, photo: Image.Image, mask: Hole) -> None:
         as_given = job.mask or isinstance(segmenter, OwnSegmenter)
@@ -159,4 +153,4 @@ def _make(
                 each = map if inpainter else pool.map  # The user's code may not bear threads.
                 list(each(finish, readable, photos, segmenter(photos) if segmenter else masks))
             bar.update(len(batch))
-    return errors
+    return skipped

@@ -1,9 +1,11 @@
 """Finding and decoding photos as people really save them."""
 
 import io
+import logging
 import os
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -24,6 +26,8 @@ _SUFFIXES = {
     *(".avif", ".heic", ".heif", ".ppm", ".pgm"),
 }
 _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,15 @@ class PhotoError(InputError):
     def __init__(self, reason: str, detail: str) -> None:
         super().__init__(f"{reason}: {detail}")
         self.reason = reason
+
+
+@contextmanager
+def skipping(counts: Counter[str]) -> Iterator[None]:
+    try:
+        yield
+    except PhotoError as error:
+        log.warning("Skipped, %s", error)
+        counts.update([error.reason])
 
 
 def is_photo(name: str) -> bool:

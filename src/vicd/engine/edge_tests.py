@@ -81,7 +81,8 @@ class EdgeTester:
             stream = self._without(without)(stream, cache.upstream)
         streams = cache.streams | {self._receiver: stream}
         logits = self._engine.logits(self._steps, cache.batch, streams, {})
-        return self._batches[number].score(logits).tolist()
+        # The one transfer of a test. What the logits are compared with then need not travel.
+        return self._batches[number].score(logits.cpu()).tolist()
 
     def remove(self, sender: int) -> None:
         self._removals.append(self._without(sender))

@@ -107,7 +107,9 @@ def _per_head(table: Table, matrices: Tensor) -> Table:
 
 
 def _weighted_sum(table: Table, weights: Float[Tensor, "*sums batch row"]) -> Tensor:
-    """Sums of each pair's own rows. A row without weight is not read."""
+    """Sums of each pair's own rows. On a CPU, a row without weight is not read."""
+    if not table.is_cpu:  # Finding the open gates would stall a GPU for longer than it saves.
+        return torch.einsum("...br,rbtw->...btw", weights, table[: weights.shape[-1]])
     size, bags = table.shape[1], weights.flatten(0, -2)
     bag, row = bags.nonzero(as_tuple=True)
     sums = F.embedding_bag(

@@ -29,8 +29,8 @@ def token_effects(
     batch, streams = engine.load(signal, baseline)
     model.gradients(batch, torch.tensor(live).float()[None], score)
     changes, pulls = model.flows()
-    effects = torch.zeros(*live.shape, vit.tokens)
-    looks, seen = torch.zeros(len(live), vit.tokens), {}
+    effects = vit.embedding.blank.new_zeros(*live.shape, vit.tokens)
+    looks, seen = effects.new_zeros(len(live), vit.tokens), {}
     for sender in np.flatnonzero(live.any(axis=1)).tolist():
         receivers, source = np.flatnonzero(live[sender]).tolist(), graph.source_of(sender)
         pull = torch.cat([pulls[receiver] for receiver in receivers]).float()
@@ -48,8 +48,9 @@ def token_effects(
             )
             found, stakes = now - before, written.sum(dim=0).abs()
             looks[sender] = stakes @ weights[0] / stakes.sum().clamp(min=1e-30)
-        effects[sender, receivers] = found.cpu()
-    return effects, looks
+        for receiver, own in zip(receivers, found, strict=True):
+            effects[sender, receiver] = own
+    return effects.cpu(), looks.cpu()
 
 
 def _weights_and_values(attention: Attention, stream: Stream) -> tuple[Tensor, Tensor]:

@@ -1,9 +1,8 @@
 """A linear classifier for a backbone, fitted on mining pairs."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Sequence
-from itertools import islice, zip_longest
+from itertools import islice
 
 import numpy as np
 import torch
@@ -14,6 +13,7 @@ from torch import Tensor
 from vicd.core.cache import cached
 from vicd.core.errors import InputError
 from vicd.core.files import digest
+from vicd.core.grouping import group_by, interleaved
 from vicd.core.labels import Labels, name_key
 from vicd.core.model_card import Head
 from vicd.core.progress import progress_bar
@@ -49,8 +49,7 @@ def with_probe(model: Model, pairs: Pairs, hardware: Hardware, only_class: str =
         labels = in_words(Labels((only_class, NO_OBJECT)))
 
     shown = [(pair, 0, index) for index, members in enumerate(classes) for pair in members]
-    in_turn = (pair for turn in zip_longest(*classes) for pair in turn if pair)
-    shown += [(pair, 1, len(classes)) for pair in islice(in_turn, _BASELINES)]
+    shown += [(pair, 1, len(classes)) for pair in interleaved(classes)[:_BASELINES]]
     contents = (f"{content_hash((p.signal, p.baseline)[side])} {index}" for p, side, index in shown)
     key = digest(_RECIPE_VERSION, model.behaviour(), hardware.precision, *contents)
     matrix = cached(f"probe-{key}", lambda: _fit(*_features(model, hardware, shown)))
@@ -64,9 +63,7 @@ def with_probe(model: Model, pairs: Pairs, hardware: Hardware, only_class: str =
 
 def _examples(pairs: Pairs) -> list[list[Pair]]:
     """For each class, some of its readable mining pairs."""
-    by_class = defaultdict(list)
-    for pair in pairs:
-        by_class[name_key(str(pair.label))].append(pair)
+    by_class = group_by(pairs, lambda pair: name_key(str(pair.label)))
     limit = min(max(_PHOTOS // max(len(by_class), 1), _FEWEST_PER_CLASS), _MOST_PER_CLASS)
     classes = []
     # Numbers go in their own order, so that class 10 does not come before class 2.

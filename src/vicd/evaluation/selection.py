@@ -1,8 +1,8 @@
 """Which pairs a run uses. They are decoded and classified only as far as it needs them."""
 
 import logging
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -13,10 +13,11 @@ from torch import Tensor
 from vicd.core.errors import InputError, first_few
 from vicd.core.files import digest
 from vicd.core.graph import Mask
+from vicd.core.grouping import group_by, interleaved
 from vicd.core.labels import Labels
 from vicd.core.progress import progress_bar
 from vicd.data.pairs import Pair, Pairs
-from vicd.data.photos import PhotoError
+from vicd.data.photos import skipping
 from vicd.engine.patching import Engine, Step
 from vicd.models.model import Model
 from vicd.models.vit import Logits, Pixels
@@ -101,18 +102,13 @@ class Selector:
         without: Collection[str] = (),
     ) -> Iterator[Pair]:
         """The pairs of a split, or of all, shuffled and taking the classes in turn."""
-        by_class = defaultdict(list)
-        for pair in self.pairs:
-            # A church that is labelled "church" shows nothing about the word.
-            moot = pair.word and set(self.model.labels.candidates(pair.label)) & self._aims(pair)
-            if self.is_target(pair) == of_targets and not moot:
-                by_class[pair.subject].append((digest(str(seed), pair.stem), pair))
-        ranked = [
-            (rank, key, pair)
-            for members in by_class.values()
-            for rank, (key, pair) in enumerate(sorted(members, key=lambda member: member[0]))
-        ]
-        for _, _, pair in sorted(ranked, key=lambda entry: entry[:2]):
+
+        def place(pair: Pair) -> str:
+            return digest(str(seed), pair.stem)
+
+        own = (p for p in self.pairs if self.is_target(p) == of_targets and not self._is_moot(p))
+        by_class = group_by(own, lambda pair: pair.subject).values()
+        for pair in interleaved((sorted(members, key=place) for members in by_class), place):
             if split in (None, pair.split) and pair.photo not in without:
                 yield pair
 
@@ -127,7 +123,7 @@ class Selector:
         """The first `limit` usable pairs, each also patched by `plans`."""
         waiting, selection = list(candidates), Selection()
         wanted = min(limit or len(waiting), len(waiting))
-        decoded = self._decoded(waiting, selection.dropped.update)
+        decoded = self._decoded(waiting, selection.dropped)
         with progress_bar(description, wanted) as bar:
             while len(selection.cases) < wanted and (
                 batch := list(islice(decoded, self.engine.batch_size))
@@ -172,22 +168,21 @@ class Selector:
         size = size or self.engine.batch_size
         return [cases[start : start + size] for start in range(0, len(cases), size)]
 
-    def _aims(self, pair: Pair) -> set[int]:
-        return {self._target_of[pair.subject]} if self.is_target(pair) else set(self.targets)
+    def _is_moot(self, pair: Pair) -> bool:
+        """A church that is labelled "church" shows nothing about the word."""
+        aims = {self._target_of[pair.subject]} if self.is_target(pair) else set(self.targets)
+        return bool(pair.word) and not aims.isdisjoint(self.model.labels.candidates(pair.label))
 
     def _pixels(self, pair: Pair) -> tuple[Tensor, Tensor]:
         signal, baseline = pair.images()
         return self.model.pixels(signal), self.model.pixels(baseline)
 
     def _decoded(
-        self, pairs: Iterable[Pair], count: Callable[[list[str]], None]
+        self, pairs: Iterable[Pair], skipped: Counter[str]
     ) -> Iterator[tuple[Pair, Tensor, Tensor]]:
         for pair in pairs:
-            try:
+            with skipping(skipped):
                 yield pair, *self._pixels(pair)
-            except PhotoError as error:
-                log.warning("Skipped, %s", error)
-                count([error.reason])
 
     def _unusable(self, case: Case) -> str:
         on_signal, on_baseline = int(case.signal.argmax()), int(case.baseline.argmax())

@@ -1,7 +1,6 @@
 """The photos that steering is fitted and judged on, and the figures that they give."""
 
-import logging
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -13,19 +12,18 @@ from jaxtyping import Float
 from torch import Tensor
 
 from vicd.core.files import digest
+from vicd.core.grouping import group_by, interleaved
 from vicd.core.labels import Labels
 from vicd.core.progress import progress_bar
 from vicd.core.steering_results import Comparison, Goal
 from vicd.data.pairs import Pair
-from vicd.data.photos import PhotoError
+from vicd.data.photos import skipping
 from vicd.evaluation.statistics import paired_change, rate
 from vicd.models.model import Model
 from vicd.models.vit import Logits, Pixels
 
 Outcomes: TypeAlias = dict[str, Float[np.ndarray, " trial"]]
 """By figure, 1 or 0 for each trial, and NaN where the figure does not apply."""
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,15 +79,9 @@ class Aim:
 
 def in_turn(pairs: Iterable[Pair], seed: int) -> list[Pair]:
     """Shuffled, with each photo's pairs far apart, so that any first few are varied."""
-    by_photo = defaultdict(list)
-    for pair in sorted(pairs, key=lambda pair: digest(str(seed), pair.name)):
-        by_photo[pair.photo].append(pair)
-    ranked = [
-        (rank, digest(str(seed), photo), pair)
-        for photo, own in by_photo.items()
-        for rank, pair in enumerate(own)
-    ]
-    return [pair for _, _, pair in sorted(ranked, key=lambda entry: entry[:2])]
+    shuffled = sorted(pairs, key=lambda pair: digest(str(seed), pair.name))
+    by_photo = group_by(shuffled, lambda pair: pair.photo)
+    return interleaved(by_photo.values(), lambda pair: digest(str(seed), pair.photo))
 
 
 def batches(
@@ -97,11 +89,8 @@ def batches(
 ) -> Iterator[tuple[Sequence[Trial], Pixels]]:
     def readable() -> Iterator[tuple[Trial, Tensor]]:
         for trial in trials:
-            try:
+            with skipping(skipped):
                 yield trial, trial.pixels(model)
-            except PhotoError as error:
-                log.warning("Skipped, %s", error)
-                skipped[error.reason] += 1
 
     waiting = readable()
     while batch := list(islice(waiting, size)):

@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from vicd.analysis.findings import Findings, Rows
+from vicd.core.grouping import group_by
 from vicd.core.outline import Value
 from vicd.core.tables import columns_of
 
@@ -61,9 +62,7 @@ def _without(row: dict[str, Value], *keys: str) -> dict[str, Value]:
 
 
 def _means(rows: Rows, by: Sequence[str], of: Sequence[str]) -> Rows:
-    parts = defaultdict(list)
-    for row in rows:
-        parts[tuple(map(row.get, by))].append(row)
+    parts = group_by(rows, lambda row: tuple(map(row.get, by)))
     return [
         dict(zip(by, key, strict=True))
         | {name: fmean(float(row[name] or 0) for row in own) for name in of if name in own[0]}

@@ -2,7 +2,6 @@
 
 import base64
 import io
-from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from PIL import Image
 
 from vicd.analysis.findings import Findings
 from vicd.core.circuit import Circuit
+from vicd.core.grouping import interleaved
 from vicd.core.heat_maps import HeatMaps
 from vicd.core.ordering import best_edges, named_order
 from vicd.core.outline import Outline
@@ -59,7 +59,7 @@ def render_page(circuit: Circuit, other: Circuit | None = None) -> str:
 def _page_edges(circuit: Circuit, other: Circuit | None) -> list[DrawnEdge]:
     """Two circuits take turns, so that the main edges are of both. The curve's come last."""
     ours, theirs = main_edges_first(circuit), main_edges_first(other) if other else []
-    in_turn = (edge.name for two in zip_longest(ours, theirs) for edge in two if edge)
+    in_turn = (edge.name for edge in interleaved([ours, theirs]))
     drawn, graph = {edge.name: edge for edge in theirs + ours}, circuit.model.graph
     return [drawn.get(n) or unscored(graph, n) for n in dict.fromkeys([*in_turn, *circuit.order])]
 

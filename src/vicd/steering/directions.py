@@ -32,8 +32,8 @@ def directions(engine: Engine, batches: Batches, variant: Variant) -> Directions
     for sender, differences in _differences(engine, batches, normed_first):
         likeness, which = (_unit(differences) * total[sender]).sum(dim=-1).max(dim=0)
         better, tokens = likeness > best[sender], torch.arange(len(which), device=which.device)
-        best[sender, better] = likeness[better]
-        medoids[sender, better] = differences[which, tokens][better]
+        best[sender] = likeness.maximum(best[sender])
+        medoids[sender] = differences[which, tokens].where(better[:, None], medoids[sender])
     return medoids.cpu()
 
 

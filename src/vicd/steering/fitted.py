@@ -39,7 +39,7 @@ def fit(task: Task, directions: Directions, edges: Mask) -> Weights:
                 wanted = teacher(trials)
                 with torch.enable_grad():
                     logits = model(pixels.to(engine.hardware.device), strengths * model.strengths)
-                    _loss(trials, logits, wanted).backward()
+                    _loss(trials, logits.cpu(), wanted).backward()
             optimiser.step()
             schedule.step()
             strengths.clamp_(0, _MOST_STRENGTH)
@@ -71,7 +71,7 @@ class _Teacher:
         keys = [(trial.pair.photo, trial.on_baseline) for trial in trials]
         if new := {k: t for k, t in zip(keys, trials, strict=True) if k not in self._known}:
             pixels = torch.stack([trial.pixels(task.model) for trial in new.values()])
-            self._known |= zip(new, task.engine.forward(pixels), strict=True)
+            self._known |= zip(new, task.engine.forward(pixels).cpu(), strict=True)
         return torch.stack([self._known[key] for key in keys])
 
 

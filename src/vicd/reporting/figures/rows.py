@@ -1,10 +1,10 @@
 """Reading tidy tables for drawing."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 
 import numpy as np
 
+from vicd.core.grouping import group_by
 from vicd.core.outline import Values
 
 MOST_GROUPS, MOST_CLASSES, MOST_CLASS_PAIRS = 6, 20, 45
@@ -12,9 +12,7 @@ MOST_GROUPS, MOST_CLASSES, MOST_CLASS_PAIRS = 6, 20, 45
 
 
 def split(rows: Iterable[Values], *keys: str, most: int | None = None) -> dict[str, list[Values]]:
-    parts = defaultdict(list)
-    for row in rows:
-        parts[" + ".join(str(row.get(key, "")) for key in keys)].append(row)
+    parts = group_by(rows, lambda row: " + ".join(str(row.get(key, "")) for key in keys))
     return dict(list(parts.items())[:most])
 
 

@@ -40,9 +40,8 @@ def _grids(steering: Steering, names: Mapping[str, str]) -> Iterator[Plate]:
             axes.set_xticks(range(len(strengths)), [f"{strength:g}" for strength in strengths])
             axes.set_yticks(range(len(layers)), map(str, layers))
             axes.set(xlabel="strength", ylabel="last layer")
-        caption = "Percentages on validation photos." + " The chosen setting is framed." * (
-            number == 1
-        )
+        caption = "Percentages on validation photos."
+        caption += " The chosen setting is framed." if number == 1 else ""
         yield Plate(f"grid-{number}", f"Strength × last layer: {edges}", caption, figure)
 
 
