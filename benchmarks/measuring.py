@@ -11,6 +11,7 @@ import torch
 import vicd
 from vicd.api.splits import choose_splits
 from vicd.discovery import METHODS
+from vicd.models.checkpoints import read_checkpoint
 
 VIT_TI = "timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k"
 VIT_B = "google/vit-base-patch16-224"
@@ -50,10 +51,7 @@ def timed_discover(*arguments, **options):
 @torch.no_grad()
 def pass_seconds(model, circuit, pairs) -> float:
     """The source library's fp32 forward over the mining photos, at its fastest."""
-    from vicd.models import from_timm, from_transformers
-
-    library = from_timm if model.card.name.startswith("timm/") else from_transformers
-    source = library.load(model.card.name).eval()
+    source = read_checkpoint(model.card.name).eval()
     mined = {used.pair for used in circuit.used if used.split == "mining"}
     photos = [pair.images()[0] for pair in vicd.load_pairs(pairs) if pair.name in mined]
     pixels = torch.stack([model.pixels(photo) for photo in photos])
