@@ -1,4 +1,5 @@
 import logging
+import os
 import sys
 from contextlib import nullcontext
 
@@ -15,6 +16,11 @@ from vicd.studies.work import run_job
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# The workers share the cores. A subprocess needs the same threads to give the same digits.
+if workers := os.environ.get("PYTEST_XDIST_WORKER_COUNT"):
+    torch.set_num_threads(max(1, torch.get_num_threads() // int(workers)))
+    os.environ["OMP_NUM_THREADS"] = str(torch.get_num_threads())
 
 
 @pytest.fixture(autouse=True)

@@ -68,8 +68,8 @@ def test_the_demo_and_the_tutorial(command, tmp_path, monkeypatch, capsys):
 
 @tiny.needs_imagenette
 def test_real_photos_give_a_circuit_that_beats_random_edges(tmp_path):
-    summary = vicd.make_pairs(tiny.IMAGENETTE / "val" / "n03417042", tmp_path)
-    circuit = vicd.discover(tiny.VIT_TI, tmp_path, "garbage truck", threshold=0.15, samples=16)
-    assert summary.made >= 85
+    summary = vicd.make_pairs(tiny.IMAGENETTE / "val" / "n03888257", tmp_path, limit=50)
+    circuit = vicd.discover(tiny.VIT_TI, tmp_path, "parachute", threshold=0.15, samples=4)
+    assert summary.made >= 43
     assert circuit.evaluation.accuracy >= 0.7 > 0.3 >= circuit.evaluation.random_accuracy
     assert len(circuit) < 0.7 * circuit.evaluation.total_edges

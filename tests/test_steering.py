@@ -70,7 +70,10 @@ def test_directions_follow_their_definitions(variant):
         expected = each.mean(dim=0)
         if variant.endswith("medoid"):
             cosines = F.cosine_similarity(each[:, None], each[None], dim=-1).sum(dim=1)
-            expected = each[cosines.argmax(dim=0), range(each.shape[1])]
+            # Two pairs may tie to within rounding, and then either is the medoid.
+            tied = cosines > cosines.amax(dim=0) - 1e-5
+            nearest = (each - found[sender]).norm(dim=-1).where(tied, torch.inf).argmin(dim=0)
+            expected = each[nearest, range(each.shape[1])]
         torch.testing.assert_close(found[sender], expected, rtol=0, atol=1e-4)
     assert not found[0, 0].any()  # The class token is the same on both sides.
 
@@ -161,7 +164,7 @@ def test_controls_and_their_report(planted, attacked, circuit, tmp_path):
     assert verdicts.keys() >= {"random edges", "head ablation"}
     hostile = replace(defence, model=replace(defence.model, labels=("a", "</script><b>", "c")))
     page = vicd.report(hostile, tmp_path / "page.html").read_text(encoding="utf-8")
-    assert page.count('class="grid"') == 12 and page.count("<svg") == 4
+    assert page.count('alt="Strength × last layer') == 4 and 'alt="Kinds of direction' in page
     assert "</script><b>" not in page
 
 
