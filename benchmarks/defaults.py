@@ -35,9 +35,9 @@ def measure(target):
     known = {bench.model.labels.index(label) for label in bench.pairs.classes}
     strangers = tuple(pair for pair in unseen if bench.model.labels.index(pair.label) not in known)
     selector = bench.selector(target, replace(unseen, items=strangers + bench.held_out.items))
-    plans = [bench.engine.plan(mask) for mask in masks]
-    cases = selector.select("Unseen classes", islice(strangers, options.others), plans=plans).cases
-    fired = np.mean([case.patched.argmax(dim=1) == selector.targets[0] for case in cases], axis=0)
+    cases = selector.select("Unseen classes", islice(strangers, options.others)).cases
+    said = selector.patched(cases, masks).argmax(dim=2)
+    fired = np.mean(said.numpy() == selector.targets[0], axis=1).tolist()
     return [point | {"unseen": rate} for point, rate in zip(points, fired, strict=True)]
 
 

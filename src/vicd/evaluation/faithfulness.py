@@ -42,21 +42,20 @@ def judge(
     engine, graph, mask = selector.engine, selector.engine.graph, circuit.mask
     size, rng = len(circuit.live()), np.random.default_rng(0)
     randoms = [random_circuit(graph, size, rng) for _ in range(RANDOM_CIRCUITS)]
-    plans = [engine.plan(mask)]
     used = {pair.photo for pair in circuit.used}
 
     candidates = selector.candidates(split, without=used)
-    own = selector.select("Testing", candidates, limit=limit, plans=plans)
+    own = selector.select("Testing", candidates, limit=limit, circuit=mask)
     require_pairs(selector, own, "test", 1)
     candidates = islice(
         selector.candidates(split, of_targets=False, without=used), MOST_OTHER_PAIRS
     )
-    others = selector.select("Testing other classes", candidates, plans=plans)
+    others = selector.select("Testing other classes", candidates, circuit=mask)
 
     controls = selector.patched(own.cases, [graph.full() & ~mask, *randoms])
     figures = _target_figures(own.cases, controls, circuit.targets)
     if others.cases:
-        fired = [int(case.patched[0].argmax()) in circuit.targets for case in others.cases]
+        fired = [int(case.patched.argmax()) in circuit.targets for case in others.cases]
         figures["false_fire"] = rate(fired)
     by_size = None
     if circuit.order:
@@ -81,7 +80,7 @@ def _target_figures(
 ) -> dict[str, Estimate]:
     wanted = torch.tensor([case.target for case in cases])
     signal, baseline = sides(cases)
-    circuit, (knocked_out, *randoms) = torch.stack([c.patched[0] for c in cases]), controls
+    circuit, (knocked_out, *randoms) = torch.stack([c.patched for c in cases]), controls
 
     def hits(logits: Tensor) -> list[bool]:
         return (logits.argmax(dim=1) == wanted).tolist()

@@ -25,7 +25,7 @@ def heat_maps(selector: Selector, mask: Mask, cases: Sequence[Case]) -> HeatMaps
     if not mask.any():
         return None
     own = [case for case in cases if case.target is not None]
-    chosen = sorted(own, key=lambda case: int(case.patched[0].argmax()) != case.target)[:_PHOTOS]
+    chosen = sorted(own, key=lambda case: int(case.patched.argmax()) != case.target)[:_PHOTOS]
     engine, grid, effects, looks = selector.engine, selector.model.vit.grid, [], []
     for case in chosen:
         score = partial(margin, targets=torch.tensor([case.target], device=engine.hardware.device))

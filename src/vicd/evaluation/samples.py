@@ -17,7 +17,7 @@ def choose_samples(
     cases: Sequence[Case], labels: Labels, targets: Sequence[int]
 ) -> tuple[tuple[Sample, ...], np.ndarray]:
     def says_target(case: Case) -> bool:
-        return int(case.patched[0].argmax()) in targets
+        return int(case.patched.argmax()) in targets
 
     def top(logits: Tensor) -> str:
         return labels.name(int(logits.argmax()))
@@ -33,7 +33,7 @@ def choose_samples(
             is_target=case.target is not None,
             signal=top(case.signal),
             baseline=top(case.baseline),
-            circuit=top(case.patched[0]),
+            circuit=top(case.patched),
         )
         for case in chosen
     )

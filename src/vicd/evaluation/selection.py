@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -18,7 +18,7 @@ from vicd.core.labels import Labels
 from vicd.core.progress import progress_bar
 from vicd.data.pairs import Pair, Pairs
 from vicd.data.photos import skipping
-from vicd.engine.patching import Engine, Step
+from vicd.engine.patching import Engine
 from vicd.models.model import Model
 from vicd.models.vit import Logits, Pixels
 
@@ -34,7 +34,10 @@ class Case:
     """The pair's own class if that is a target, and None for other classes."""
     signal: Float[Tensor, " label"]
     baseline: Float[Tensor, " label"]
-    patched: Float[Tensor, "plan label"]
+    patched: Float[Tensor, " label"]
+    """Under the circuit that it was selected with, or under none."""
+    known: Mapping[bytes, Tensor]
+    """Those three, by their live edges."""
 
 
 def sides(cases: Sequence[Case]) -> tuple[Logits, Logits]:
@@ -88,7 +91,6 @@ class Selector:
         self.model, self.engine, self.pairs, self.targets = model, engine, pairs, tuple(targets)
         self._paper_filter = paper_filter
         self._target_of = match_classes(pairs, model.labels, targets)
-        self._sides = [engine.plan(engine.graph.full()), engine.plan(engine.graph.empty())]
 
     def is_target(self, pair: Pair) -> bool:
         return not pair.is_decoy and pair.subject in self._target_of
@@ -118,23 +120,24 @@ class Selector:
         candidates: Iterable[Pair],
         *,
         limit: int | None = None,
-        plans: Sequence[list[Step]] = (),
+        circuit: Mask | None = None,
     ) -> Selection:
-        """The first `limit` usable pairs, each also patched by `plans`."""
+        """The first `limit` usable pairs, each also run under `circuit`."""
         waiting, selection = list(candidates), Selection()
         wanted = min(limit or len(waiting), len(waiting))
-        decoded = self._decoded(waiting, selection.dropped)
+        decoded, graph = self._decoded(waiting, selection.dropped), self.engine.graph
+        masks = [graph.full(), graph.empty(), *([] if circuit is None else [graph.live(circuit)])]
+        keys, plans = [mask.tobytes() for mask in masks], list(map(self.engine.plan, masks))
         with progress_bar(description, wanted) as bar:
             while len(selection.cases) < wanted and (
                 batch := list(islice(decoded, self.engine.batch_size))
             ):
                 pairs, signals, baselines = zip(*batch, strict=True)
-                results = self.engine.patch(
-                    torch.stack(signals), torch.stack(baselines), [*self._sides, *plans]
-                )
+                results = self.engine.patch(torch.stack(signals), torch.stack(baselines), plans)
                 for pair, logits in zip(pairs, torch.stack(results, dim=1).cpu(), strict=True):
                     target = self._target_of[pair.subject] if self.is_target(pair) else None
-                    case = Case(pair, target, logits[0], logits[1], logits[2:])
+                    known = dict(zip(keys, logits, strict=True))
+                    case = Case(pair, target, logits[0], logits[1], logits[-1], known)
                     if len(selection.cases) == wanted:
                         break
                     if reason := self._unusable(case):
@@ -147,8 +150,21 @@ class Selector:
     def patched(
         self, cases: Sequence[Case], masks: Sequence[Mask]
     ) -> Float[Tensor, "mask pair label"]:
-        """The logits under each circuit."""
-        results, at_once = [], self.engine.footprint.plans_at_once(self.engine.batch_size)
+        """The logits under each circuit. Those that the cases hold are not computed again."""
+        graph = self.engine.graph
+        keys = [graph.live(mask).tobytes() for mask in masks]
+        known = {
+            key: torch.stack([case.known[key] for case in cases])
+            for key in keys
+            if all(key in case.known for case in cases)
+        }
+        new = {key: mask for key, mask in zip(keys, masks, strict=True) if key not in known}
+        known |= zip(new, self._run(cases, list(new.values())), strict=True)
+        return torch.stack([known[key] for key in keys])
+
+    def _run(self, cases: Sequence[Case], masks: Sequence[Mask]) -> list[Logits]:
+        results: list[Logits] = []
+        at_once = self.engine.footprint.plans_at_once(self.engine.batch_size)
         with progress_bar(
             f"Measuring {len(masks)} circuits", len(cases) * len(masks), counted=False
         ) as bar:
@@ -157,8 +173,8 @@ class Selector:
                 for batch in self.batches(cases):
                     logits.append(torch.stack(self.engine.patch(*self.pixels(batch), plans)).cpu())
                     bar.update(len(batch) * len(plans))
-                results.append(torch.cat(logits, dim=1))
-        return torch.cat(results)
+                results += torch.cat(logits, dim=1)
+        return results
 
     def pixels(self, cases: Sequence[Case]) -> tuple[Pixels, Pixels]:
         signals, baselines = zip(*(self._pixels(case.pair) for case in cases), strict=True)
