@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from PIL import Image
 
 from vicd.core.errors import InputError, first_few
 from vicd.core.files import digest
@@ -24,7 +23,7 @@ from vicd.data.overlays import Box, Mark, Picture, Word, overlaid
 from vicd.data.pairs import content_hash, split_by_hash
 from vicd.data.photos import list_photos, read_photo, skipping
 from vicd.data.sources import SHORT_SIDE, find_sources, first_of_each_class, portable
-from vicd.data.stamps import Stamp, read_stamp, write_stamped
+from vicd.data.stamps import Stamp, encoded, read_stamp, write_stamped
 
 # Some name ImageNet classes, and some do not.
 _DECOY_WORDS = (
@@ -167,11 +166,11 @@ def _make_way(jobs: Sequence[_Job], force: bool) -> None:
 
 
 def _draw(path: Path, jobs: Sequence[_Job], attack: Attack) -> None:
-    photo: Image.Image | None = None
-    for job in jobs:
-        if not all(job.path(side).exists() for side in _SIDES):
-            photo = photo or read_photo(path, SHORT_SIDE)
-            box, rng = attack.box(photo.size), _rng(job.stamp.recipe)
-            attacked = overlaid(photo, box, job.mark, job.row["style"], rng)
-            for side, image in zip(_SIDES, (photo, attacked), strict=True):
-                write_stamped(job.path(side), image, job.stamp)
+    if not (todo := [job for job in jobs if not all(job.path(side).exists() for side in _SIDES)]):
+        return
+    photo = read_photo(path, SHORT_SIDE)
+    baseline, box = encoded(photo), attack.box(photo.size)
+    for job in todo:
+        attacked = overlaid(photo, box, job.mark, job.row["style"], _rng(job.stamp.recipe))
+        write_stamped(job.path("baseline"), baseline, job.stamp)
+        write_stamped(job.path("signal"), encoded(attacked), job.stamp)

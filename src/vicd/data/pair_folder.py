@@ -15,7 +15,7 @@ from vicd.data.layout import Layout
 from vicd.data.masks import rejection
 from vicd.data.pairs import split_by_hash
 from vicd.data.photos import list_photos, read_image
-from vicd.data.stamps import Stamp, read_stamp, write_stamped
+from vicd.data.stamps import Stamp, encoded, read_stamp, write_stamped
 
 Inpainter: TypeAlias = Callable[[Image.Image, Hole], Image.Image]
 
@@ -99,7 +99,7 @@ class PairFolder:
         # Old sides go first, so that a kill cannot leave a new side beside an old one.
         self.remove(job.name)
         for part, image in images.items():
-            write_stamped(self.path(part, job.name), image, stamp)
+            write_stamped(self.path(part, job.name), encoded(image), stamp)
         self._stamps[job.name] = dict.fromkeys(images, stamp)
 
     def note_move(self, job: Job) -> None:
@@ -107,7 +107,7 @@ class PairFolder:
         parts, path = self._stamps[job.name], self.path("masks", job.name)
         if parts["masks"].origin != job.stamp.origin:
             parts["masks"] = replace(job.stamp, rejection=parts["masks"].rejection)
-            write_stamped(path, read_image(path), parts["masks"])
+            write_stamped(path, encoded(read_image(path)), parts["masks"])
 
     def remove(self, name: str) -> None:
         ours = [self.path(part, name) for part in self._stamps.pop(name, {})]

@@ -6,9 +6,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from PIL import Image
-from PIL.PngImagePlugin import PngImageFile, PngInfo
+from PIL.PngImagePlugin import PngImageFile, putchunk
 
 from vicd.core.files import write_atomically
+
+_HEADER_BYTES = 33  # PNG's signature and its IHDR chunk
 
 
 @dataclass(frozen=True)
@@ -28,12 +30,18 @@ class Stamp:
         return self.folder, self.source
 
 
-def write_stamped(path: Path, image: Image.Image, stamp: Stamp) -> None:
-    text, content = PngInfo(), io.BytesIO()
-    text.add_text("vicd", json.dumps(asdict(stamp)))
-    # PNG, because JPEG would let the fill change pixels outside the mask.
-    image.save(content, "PNG", pnginfo=text, compress_level=1, icc_profile=None)
-    write_atomically(path, content.getvalue())
+def encoded(image: Image.Image) -> bytes:
+    """As PNG, because JPEG would let the fill change pixels outside the mask."""
+    content = io.BytesIO()
+    image.save(content, "PNG", compress_level=1, icc_profile=None)
+    return content.getvalue()
+
+
+def write_stamped(path: Path, png: bytes, stamp: Stamp) -> None:
+    """The stamp is put into the encoded image, which many pairs may then share."""
+    chunk = io.BytesIO()
+    putchunk(chunk, b"tEXt", b"vicd\0" + json.dumps(asdict(stamp)).encode())
+    write_atomically(path, png[:_HEADER_BYTES] + chunk.getvalue() + png[_HEADER_BYTES:])
 
 
 def read_stamp(path: Path) -> Stamp | None:
