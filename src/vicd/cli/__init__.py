@@ -1,5 +1,7 @@
 """Arguments in, tables out."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -15,6 +17,9 @@ app.add_typer(studies.app)
 
 
 def main() -> None:
+    # Importing torch makes a million objects, which the collector would scan again and again.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     if isinstance(sys.stdout, io.TextIOWrapper):  # A label may be in any script.
         sys.stdout.reconfigure(errors="backslashreplace")
