@@ -1,13 +1,15 @@
 """Each command on a small input and on one ten times its size, beside its floor.
 
 A floor is what the command must decode, encode and pass through a model, each at its measured rate.
-A step of training counts as three passes.
+A step of training counts as three passes. A command is one call of a public function, whose own
+time is the command's less its imports.
 """
 
 import argparse
 import io
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -16,7 +18,7 @@ from pathlib import Path
 
 import torch
 from huggingface_hub.constants import HF_HOME
-from measuring import VIT_TI, seconds
+from measuring import VIT_TI, peak_gigabytes, seconds
 from PIL import Image
 
 import vicd
@@ -24,10 +26,10 @@ from vicd.data.photos import list_photos, read_photo
 from vicd.engine.hardware import Hardware
 from vicd.engine.patching import Engine
 
-CLIP = "timm/vit_base_patch32_clip_224.openai"
+CLIP, DINOV2 = "timm/vit_base_patch32_clip_224.openai", "facebook/dinov2-small"
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("photos", type=Path, help="Imagenette's ten classes, with 100 photos each")
+parser.add_argument("photos", type=Path, help="Imagenette's ten classes, with 50 photos each")
 parser.add_argument("captions", type=Path, help="RoCOCO's danger.json")
 options = parser.parse_args()
 photos, records = options.photos.resolve(), json.loads(options.captions.read_bytes())
@@ -56,7 +58,7 @@ sample, clip = (
 )
 JPEG, ENCODE = each(read_photo, [photos / path for path in paths[:40]]), each(encoded, sample)
 PNG = each(lambda content: Image.open(content).load(), list(map(encoded, sample)))
-TI, DINO = (pass_seconds(vicd.load_model(name)) for name in (VIT_TI, "facebook/dinov2-small"))
+TI, DINO = (pass_seconds(vicd.load_model(name)) for name in (VIT_TI, DINOV2))
 tokenizer, texts = clip.text.load_tokenizer(), [c for r in records[:13] for c in r["caption"]]
 CLIP_PASS, CAPTION = (
     pass_seconds(clip),
@@ -64,43 +66,56 @@ CLIP_PASS, CAPTION = (
 )
 
 
-def timed(size, floor, *arguments):
-    line, start = [sys.executable, "-m", "vicd", *map(str, arguments)], time.perf_counter()
-    process = subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    taken = time.perf_counter() - start
-    assert status == 0, line
-    against = f"{floor:.1f} s | {taken / floor:.1f}" if floor else " | "
-    cells = f"`{arguments[0]}`", size, f"{taken:.1f} s", against, f"{usage.ru_maxrss / 1e6:.1f} GB"
+def row(name, size, taken, imports, floor, gigabytes):
+    against = (f"{floor:.1f}", f"{(taken - imports) / floor:.1f}") if floor else ("", "")
+    cells = f"`{name}`", size, f"{taken:.2f}", f"{imports:.1f}", *against, f"{gigabytes:.1f}"
     print("", *cells, "", sep=" | ", flush=True)
 
 
+def timed(size, floor, *arguments):
+    line = [sys.executable, "-X", "importtime", "-m", "vicd", *map(str, arguments)]
+    with tempfile.TemporaryFile("w+") as log:
+        start = time.perf_counter()
+        process = subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=log)
+        _, status, usage = os.wait4(process.pid, 0)
+        taken, _ = time.perf_counter() - start, log.seek(0)
+        imports = sum(map(int, re.findall(r"import time: +(\d+)", errors := log.read()))) / 1e6
+    assert status == 0, errors[-500:]
+    row(arguments[0], size, taken, imports, floor, usage.ru_maxrss / 1e6)
+
+
 def measure(scale):
-    count, limit, model = 100 * scale, ("--limit", 10 * scale), ("--model", VIT_TI)
+    count, limit, model = 50 * scale, ("--limit", 5 * scale), ("--model", VIT_TI)
     size, pairs, circuit = f"{count} photos", f"pairs-{scale}", f"horn-{scale}.json"
     timed(size, count * (JPEG + DINO + 2 * ENCODE), "pairs", photos, *limit, "--out", pairs)
     attack = "--word", "orange", "--out", f"attacked-{scale}"
-    timed(size, count * (JPEG + 4 * ENCODE), "attack", photos, *limit, *attack)
+    timed(size, count * (JPEG + 3 * ENCODE), "attack", photos, *limit, *attack)
     timed(size, count * (PNG + TI), "predict", f"{pairs}/signal", *model)
 
-    steps, search = 48 * scale, ("--target", "French horn", "--edges", 300, "--out", circuit)
-    floor = 1.25 * steps * 4 * 3 * TI + (60 + 128 + 200) * 2 * (PNG + TI)
+    # Of the 500 pairs, a search reads about 260 and a defence about 430.
+    steps, search = 16 * scale, ("--target", "French horn", "--edges", 300, "--out", circuit)
+    floor = 1.25 * steps * 4 * 3 * TI + 260 * 2 * (PNG + TI)
     timed(f"{steps} steps", floor, "discover", "pairs-10", *model, *search, "--steps", steps)
-    floor = count * (2 * PNG + 3 * TI) + (count / 10 + 64) * 14 * TI / 2
-    timed(f"{count} pairs", floor, "evaluate", circuit, pairs, "--all-pairs")
-    steps, defence = 20 * scale, ("--out", f"defence-{scale}.safetensors")
-    floor = steps * 16 * 3 * TI + 200 * (2 * PNG + 8 * TI)
+    timed(f"{count} pairs", count * (2 * PNG + 3 * TI), "evaluate", circuit, pairs, "--all-pairs")
+    steps, defence = 5 * scale, ("--out", f"defence-{scale}.safetensors")
+    floor = steps * 16 * 3 * TI + 430 * (PNG + TI)
     timed(f"{steps} steps", floor, "steer", circuit, "pairs-10", *defence, "--steps", steps)
 
-    own = [r | {"image": str(path)} for r, path in zip(records, paths[: count // 2], strict=False)]
+    own = [r | {"image": str(path)} for r, path in zip(records, paths[: count // 5], strict=False)]
     Path("captions.json").write_text(json.dumps(own))
     floor = len(own) * (JPEG + CLIP_PASS + 10 * CAPTION)
     timed(f"{len(own)} images", floor, "retrieval", "captions.json", photos, "--model", CLIP)
 
 
+def called(size, floor, function, *arguments):
+    taken = seconds(lambda: function(*arguments))
+    row(f"vicd.{function.__name__}", size, taken, 0, floor, peak_gigabytes())
+
+
 with tempfile.TemporaryDirectory() as folder:
     os.chdir(folder)
     os.environ |= {"XDG_CACHE_HOME": folder, "HF_HOME": HF_HOME}  # No caption is embedded yet.
+    print("| command | size | seconds | of which imports | floor | ratio | GB |")
     for scale in (10, 1):
         measure(scale)
     for arguments in (
@@ -110,3 +125,10 @@ with tempfile.TemporaryDirectory() as folder:
         ["compare", "horn-1.json", "horn-10.json"],
     ):
         timed("", 0, *arguments)
+    called("ViT-Ti", 0, vicd.load_model, VIT_TI)
+    called("500 pairs", 0, vicd.load_pairs, "pairs-10")
+    called("", 0, vicd.load_circuit, "horn-10.json")
+    called("", 0, vicd.load_defence, "defence-10.safetensors")
+    called("", 0, vicd.apply, None, "defence-10.safetensors")
+    called("2 circuits", 0, vicd.consensus, ["horn-1.json", "horn-10.json"])
+    called("50 pairs", 60 * (PNG + DINO), vicd.fit_probe, DINOV2, "pairs-1")
