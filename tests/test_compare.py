@@ -133,3 +133,12 @@ def test_circuits_of_other_shapes_are_refused():
     other = vicd.Circuit(ModelCard("small", "w", Graph(1, 1), ("a", "b"), {}), (0,), ())
     with pytest.raises(vicd.InputError, match="layers or heads"):
         vicd.compare([drawn((0,), 0), other])
+
+
+def test_a_goal_is_never_shown_as_a_figure(planted, colour_pairs):
+    alone = [(p.signal, p.baseline, p.label) for p in vicd.load_pairs(colour_pairs)]
+    alone = [pair for pair in alone if pair[2] == "red_thing"]
+    circuit = vicd.discover(planted, alone, 1, steps=4, samples=4, false_fire=0.3, agreement=0.4)
+    row = vicd.compare([circuit, circuit.resized(1)]).tables["circuits"][0]
+    assert (row["false_fire_asked"], row["agreement_asked"]) == (0.3, 0.4)
+    assert row["agreement"] == circuit.evaluation.agreement and "false_fire" not in row

@@ -24,6 +24,8 @@ ANALYSES: dict[str, Callable[[Group[Outline]], Iterable[Values]]] = {
     "binary": binary_parts,
 }
 _MOST_IN_OVERLAP_TABLE = 100
+_GOALS = ("edges", "false_fire", "agreement")
+"""Settings that have the names of figures."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -101,7 +103,7 @@ class Findings:
 
 
 def _circuit_row(run: Outline) -> Values:
-    settings = {"edges_asked" if key == "edges" else key: v for key, v in run.settings.items()}
+    settings = {key + "_asked" * (key in _GOALS): value for key, value in run.settings.items()}
     return {"circuit": run.name, "target": run.target, **settings, "edges": run.size, **run.figures}
 
 
