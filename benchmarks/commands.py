@@ -13,12 +13,11 @@ import re
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import torch
 from huggingface_hub.constants import HF_HOME
-from measuring import VIT_TI, peak_gigabytes, seconds
+from measuring import VIT_TI, seconds
 from PIL import Image
 
 import vicd
@@ -68,20 +67,27 @@ CLIP_PASS, CAPTION = (
 
 def row(name, size, taken, imports, floor, gigabytes):
     against = (f"{floor:.1f}", f"{(taken - imports) / floor:.1f}") if floor else ("", "")
-    cells = f"`{name}`", size, f"{taken:.2f}", f"{imports:.1f}", *against, f"{gigabytes:.1f}"
+    peak = f"{gigabytes:.2f}" if gigabytes else ""
+    cells = f"`{name}`", size, f"{taken:.2f}", f"{imports:.1f}", *against, peak
     print("", *cells, "", sep=" | ", flush=True)
+
+
+# A child of this process would inherit its peak memory, so a small one starts each command.
+LAUNCH = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6)
+"""
 
 
 def timed(size, floor, *arguments):
     line = [sys.executable, "-X", "importtime", "-m", "vicd", *map(str, arguments)]
-    with tempfile.TemporaryFile("w+") as log:
-        start = time.perf_counter()
-        process = subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
-        taken, _ = time.perf_counter() - start, log.seek(0)
-        imports = sum(map(int, re.findall(r"import time: +(\d+)", errors := log.read()))) / 1e6
-    assert status == 0, errors[-500:]
-    row(arguments[0], size, taken, imports, floor, usage.ru_maxrss / 1e6)
+    ended = subprocess.run([sys.executable, "-c", LAUNCH, *line], capture_output=True, text=True)
+    assert ended.returncode == 0, ended.stderr[-1000:]
+    taken, gigabytes = map(float, ended.stdout.split())
+    imports = sum(map(int, re.findall(r"import time: +(\d+)", ended.stderr))) / 1e6
+    row(arguments[0], size, taken, imports, floor, gigabytes)
 
 
 def measure(scale):
@@ -109,7 +115,7 @@ def measure(scale):
 
 def called(size, floor, function, *arguments):
     taken = seconds(lambda: function(*arguments))
-    row(f"vicd.{function.__name__}", size, taken, 0, floor, peak_gigabytes())
+    row(f"vicd.{function.__name__}", size, taken, 0, floor, None)
 
 
 with tempfile.TemporaryDirectory() as folder:
