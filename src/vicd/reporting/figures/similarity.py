@@ -37,7 +37,7 @@ def ridges(findings: Findings) -> Iterator[Plate]:
             )
         reach = np.array([axes.dataLim.intervalx for axes in grid])
         for axes in grid:
-            axes.set(xlim=(reach.min(), min(reach.max(), 1.02)))
+            axes.set(xlim=(reach.min() - 0.02, min(reach.max(), 1.02)))
         caption = (
             "Jaccard between each run of the class in the title and each run of the others. Its "
             "own runs are orange, and ticks mark chance."
