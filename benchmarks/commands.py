@@ -22,6 +22,7 @@ from PIL import Image
 
 import vicd
 from vicd.data.photos import list_photos, read_photo
+from vicd.data.stamps import encoded
 from vicd.engine.hardware import Hardware
 from vicd.engine.patching import Engine
 
@@ -46,17 +47,12 @@ def pass_seconds(model):
     return each(engine.forward, [torch.zeros(8, *model.vit.input_shape)] * 6) / 8
 
 
-def encoded(photo):
-    photo.save(content := io.BytesIO(), "PNG", compress_level=1)
-    return content
-
-
 sample, clip = (
     [read_photo(photos / path) for path in paths[:40]],
     vicd.load_model(CLIP, labels=["a", "b"]),
 )
 JPEG, ENCODE = each(read_photo, [photos / path for path in paths[:40]]), each(encoded, sample)
-PNG = each(lambda content: Image.open(content).load(), list(map(encoded, sample)))
+PNG = each(lambda png: Image.open(io.BytesIO(png)).load(), list(map(encoded, sample)))
 TI, DINO = (pass_seconds(vicd.load_model(name)) for name in (VIT_TI, DINOV2))
 tokenizer, texts = clip.text.load_tokenizer(), [c for r in records[:13] for c in r["caption"]]
 CLIP_PASS, CAPTION = (
