@@ -5,6 +5,7 @@ card. It shows nothing about CUDA's own kernels or their speed.
 """
 
 from collections import Counter
+from contextlib import contextmanager
 
 import torch
 from torch.overrides import TorchFunctionMode
@@ -81,16 +82,8 @@ class _Literals(TorchFunctionMode):
         return function(*args, **kwargs)
 
 
-class Simulation:
-    def __init__(self):
-        self.counts = Counter()
-        self._modes = _Operations(self.counts), _Literals()
-
-    def __enter__(self):
-        for mode in self._modes:
-            mode.__enter__()
-        return self.counts
-
-    def __exit__(self, *error):
-        for mode in reversed(self._modes):
-            mode.__exit__(*error)
+@contextmanager
+def simulation():
+    counts = Counter()
+    with _Operations(counts), _Literals():
+        yield counts

@@ -28,7 +28,7 @@ def card(monkeypatch):
 
     monkeypatch.setattr(Hardware, "choose", choose)
     monkeypatch.setitem(memory._BEST_BATCH, "meta", 32)
-    with simulated_gpu.Simulation() as counts:
+    with simulated_gpu.simulation() as counts:
         yield counts
 
 
