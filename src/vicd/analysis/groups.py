@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol
 
 from vicd.core.grouping import group_by
 from vicd.core.outline import Value, Values
@@ -19,11 +19,8 @@ class Member(Protocol):
     def settings(self) -> Values: ...
 
 
-Item = TypeVar("Item", bound=Member)
-
-
 @dataclass(frozen=True)
-class Group(Generic[Item]):
+class Group[Item: Member]:
     variant: Values
     """The settings that tell it from the other groups."""
     runs: dict[tuple[str, ...], list[Item]]
@@ -51,7 +48,7 @@ class Group(Generic[Item]):
             yield list(zip(ours, theirs, strict=False))[:most]
 
 
-def grouped(items: Sequence[Item]) -> list[Group[Item]]:
+def grouped[Item: Member](items: Sequence[Item]) -> list[Group[Item]]:
     """A setting that goes with the target, as the paper's thresholds do, parts no groups."""
     families = group_by(items, lambda i: (i.settings.get("model"), i.settings.get("method")))
     always = ["model", "method"] if len({model for model, _ in families}) > 1 else ["method"]

@@ -1,16 +1,15 @@
 """Overlaps, and what chance would give: edges drawn at random, as many as each circuit has."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 from jaxtyping import Float
 
 from vicd.core.outline import Outline
 
-Sets: TypeAlias = Float[np.ndarray, "set member"]
+type Sets = Float[np.ndarray, "set member"]
 """1 where a set has a member."""
-Matrix: TypeAlias = Float[np.ndarray, "one other"]
+type Matrix = Float[np.ndarray, "one other"]
 
 
 def edge_sets(circuits: Sequence[Outline]) -> Sets:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from vicd.analysis.consensus import consensus_of
 from vicd.analysis.findings import Findings, Rows
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from vicd.api.models import ModelSource
     from vicd.data.loading import PairSource
 
-Circuits: TypeAlias = PathLike | Iterable[Circuit | PathLike]
+type Circuits = PathLike | Iterable[Circuit | PathLike]
 _UNIONS = 8  # for each two classes, as in the paper
 
 
@@ -108,8 +108,8 @@ def _named(given: Iterable[Circuit | Path]) -> dict[str, Circuit | Path]:
 def _unions(
     findings: Findings,
     named: Mapping[str, Circuit | Path],
-    pairs: "PairSource",
-    source: "ModelSource | None",
+    pairs: PairSource,
+    source: ModelSource | None,
     machine: tuple[str, str, str | int | None],
 ) -> Rows:
     from vicd.api.models import model_of

@@ -7,7 +7,7 @@ from dataclasses import replace
 from importlib.metadata import version
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from vicd.api.models import ModelSource, load_model
 from vicd.api.running import runs_a_model, writes
@@ -33,8 +33,6 @@ from vicd.evaluation.heat_maps import heat_maps
 from vicd.evaluation.probe import with_probe
 from vicd.evaluation.samples import choose_samples
 from vicd.evaluation.selection import Selector
-
-Choice = TypeVar("Choice")
 
 _MADE_NEGATIVES = (
     "There were no other classes to learn from, so the negatives were {}. Those are easy to "
@@ -162,7 +160,7 @@ def search_settings(
     return Settings.from_options(way.options, method=method, criterion=criterion, **options), score
 
 
-def _look_up(option: str, name: str, known: Mapping[str, Choice]) -> Choice:
+def _look_up[Choice](option: str, name: str, known: Mapping[str, Choice]) -> Choice:
     if name not in known:
         raise InputError(f"--{option} takes {', '.join(known)}, not {name!r}.")
     return known[name]

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 from PIL import Image
 from torch import Tensor, nn
@@ -20,7 +20,7 @@ from vicd.models.loading import open_model
 from vicd.models.model import Model
 from vicd.models.zero_shot import with_zero_shot_head
 
-ModelSource: TypeAlias = Model | PathLike | nn.Module
+type ModelSource = Model | PathLike | nn.Module
 
 log = logging.getLogger(__name__)
 

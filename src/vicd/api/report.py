@@ -67,7 +67,7 @@ def _opened(source: Path) -> tuple[Result, Path]:
     return read(source), source.with_suffix(".html")
 
 
-def _plates(result: Result) -> list["Plate"]:
+def _plates(result: Result) -> list[Plate]:
     from vicd.reporting.figures.circuit import circuit_plates
     from vicd.reporting.figures.plate import drawn
     from vicd.reporting.figures.steering import defence_plates
@@ -78,7 +78,7 @@ def _plates(result: Result) -> list["Plate"]:
     return drawn(circuit_plates(result) if isinstance(result, Circuit) else defence_plates(result))
 
 
-def _text(result: Result, other: Circuit | None, plates: list["Plate"]) -> str:
+def _text(result: Result, other: Circuit | None, plates: list[Plate]) -> str:
     if isinstance(result, Circuit):
         return render_page(result, other)
     if isinstance(result, Defence):

@@ -5,21 +5,20 @@ import logging
 from collections.abc import Callable, Iterator
 from functools import wraps
 from inspect import signature
-from typing import ParamSpec, TypeVar
 
 import torch
 
 from vicd.core.locking import exclusive
 from vicd.engine.hardware import Hardware
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 _SHRINKAGE = 0.6
 
 log = logging.getLogger(__name__)
 
 
-def runs_a_model(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def runs_a_model[**Arguments, Result](
+    function: Callable[Arguments, Result],
+) -> Callable[Arguments, Result]:
     """No gradients, and another try with a lower `memory`, and so smaller batches, if it runs out.
 
     The tries end when one succeeds, or when the limit is refused as too little for the model.
@@ -46,7 +45,9 @@ def runs_a_model(function: Callable[Arguments, Result]) -> Callable[Arguments, R
     return run
 
 
-def writes(*, folder: bool) -> Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]:
+def writes[**Arguments, Result](
+    *, folder: bool
+) -> Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]:
     """Holds the function's `out` against other runs."""
 
     def decorate(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

@@ -36,7 +36,7 @@ def print_table(rows: Sequence[Sequence[str]], left: Container[int] = (0,)) -> N
 
 
 def show_evaluation(
-    evaluation: "Evaluation | DefenceEvaluation | None", as_json: bool, **files: object
+    evaluation: Evaluation | DefenceEvaluation | None, as_json: bool, **files: object
 ) -> None:
     from vicd.core.results import Evaluation
 
@@ -61,7 +61,7 @@ def show_evaluation(
         print("", *lines, sep="\n")
 
 
-def show_defence(defence: "Defence", path: object, as_json: bool) -> None:
+def show_defence(defence: Defence, path: object, as_json: bool) -> None:
     steering, evaluation = defence.steering, defence.evaluation
     assert steering is not None and evaluation is not None
     setting = {"strength": defence.strength, "last_layer": steering.chosen.last_layer}
@@ -78,7 +78,7 @@ def show_defence(defence: "Defence", path: object, as_json: bool) -> None:
     print(f"\nDefence: {path} ({how})")
 
 
-def show_findings(findings: "Findings", as_json: bool, files: Mapping[str, object]) -> None:
+def show_findings(findings: Findings, as_json: bool, files: Mapping[str, object]) -> None:
     from vicd.reporting.findings_text import readable_tables
 
     if as_json:
@@ -92,7 +92,7 @@ def show_findings(findings: "Findings", as_json: bool, files: Mapping[str, objec
         print(line)
 
 
-def show_attack(summary: "AttackSummary", as_json: bool) -> None:
+def show_attack(summary: AttackSummary, as_json: bool) -> None:
     if as_json:
         print_json(summary.model_dump())
         return
@@ -105,7 +105,7 @@ def show_attack(summary: "AttackSummary", as_json: bool) -> None:
         print_table([header, *(row.cells() for row in summary.screening)], left=(0, 1))
 
 
-def show_pairs(summary: "PairsSummary", as_json: bool) -> None:
+def show_pairs(summary: PairsSummary, as_json: bool) -> None:
     total = summary.made + summary.unchanged
     if as_json:
         print_json({"pairs": total, **vars(summary)})

@@ -12,7 +12,7 @@ from typing import Any
 
 from vicd.core.errors import InputError
 
-PathLike = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 
 _VERSIONED = ("vicd", "torch", "timm", "transformers", "open-clip-torch", "pillow")
 

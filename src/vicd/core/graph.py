@@ -3,14 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 from jaxtyping import Bool
 
 from vicd.core.errors import InputError
 
-Mask: TypeAlias = Bool[np.ndarray, "sender receiver"]
+type Mask = Bool[np.ndarray, "sender receiver"]
 """True always means kept."""
 
 

@@ -1,20 +1,18 @@
 """Sorting items into groups, and taking the groups in turn."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Key = TypeVar("Key", bound=Hashable)
 
 
-def group_by(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+def group_by[Item, Key: Hashable](
+    items: Iterable[Item], key: Callable[[Item], Key]
+) -> dict[Key, list[Item]]:
     groups: dict[Key, list[Item]] = {}
     for item in items:
         groups.setdefault(key(item), []).append(item)
     return groups
 
 
-def interleaved(
+def interleaved[Item](
     groups: Iterable[Sequence[Item]], within_turn: Callable[[Item], str] = lambda item: ""
 ) -> list[Item]:
     """Each group's first item, then each one's second, and so on."""

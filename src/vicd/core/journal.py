@@ -4,11 +4,9 @@ import json
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from vicd.core.files import writing
-
-Json = TypeVar("Json")
 
 
 class Journal:
@@ -29,7 +27,7 @@ class Journal:
     def __len__(self) -> int:
         return len(self._values)
 
-    def recall(self, key: str, measure: Callable[[], Json]) -> Json:
+    def recall[Json](self, key: str, measure: Callable[[], Json]) -> Json:
         if key not in self._values:
             self._values[key] = measure()
             if self._path is not None:

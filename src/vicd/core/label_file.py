@@ -5,15 +5,15 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from vicd.core.errors import InputError
 from vicd.core.files import PathLike, read_json, require_small
 from vicd.core.labels import Labels
 from vicd.core.tables import read_lines, read_rows
 
-LabelSource: TypeAlias = PathLike | Sequence[Any] | Mapping[Any, Any]
-PromptSource: TypeAlias = PathLike | Sequence[str]
+type LabelSource = PathLike | Sequence[Any] | Mapping[Any, Any]
+type PromptSource = PathLike | Sequence[str]
 
 PLACEHOLDER = r"\{\w*\}"
 MAX_BYTES = 20_000_000

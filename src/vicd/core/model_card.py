@@ -44,12 +44,12 @@ class ModelCard:
     def class_names(self, indices: Iterable[int]) -> tuple[str, ...]:
         return tuple(map(Labels(self.labels).name, indices))
 
-    def require_same(self, other: "ModelCard", remedy: str) -> None:
+    def require_same(self, other: ModelCard, remedy: str) -> None:
         if (self.weights, self.graph) != (other.weights, other.graph):
             raise InputError(
                 f"This was made for {self.name} (weights {self.weights}), but "
                 f"{other.name} has other weights ({other.weights}). {remedy}"
             )
 
-    def has_head_of(self, other: "ModelCard") -> bool:
+    def has_head_of(self, other: ModelCard) -> bool:
         return (self.head, self.labels) == (other.head, other.labels)

@@ -1,14 +1,13 @@
 """An order of all edges, best first, which gives a circuit of any size."""
 
 import bisect
-from typing import TypeAlias
 
 import numpy as np
 from jaxtyping import Float, Int
 
 from vicd.core.graph import Graph, Mask
 
-Order: TypeAlias = Int[np.ndarray, " edge"]
+type Order = Int[np.ndarray, " edge"]
 """Places in a flattened mask."""
 
 

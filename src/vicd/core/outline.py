@@ -1,6 +1,6 @@
 """What comparisons need of a circuit. It is small enough to hold many thousands."""
 
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 from jaxtyping import Bool
@@ -10,8 +10,8 @@ from vicd.core.graph import Graph
 from vicd.core.results import Point
 from vicd.core.settings import Record
 
-Value: TypeAlias = bool | int | float | str | None
-Values: TypeAlias = dict[str, Value]
+type Value = bool | int | float | str | None
+type Values = dict[str, Value]
 """Some settings, or one row of a table."""
 
 

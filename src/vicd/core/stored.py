@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, ValidationError, model_validator
@@ -62,9 +62,6 @@ class StoredResult(Record):
         )
 
 
-Stored = TypeVar("Stored", bound=Record)
-
-
 def card_fields(
     card: ModelCard, targets: Sequence[int], used: Sequence[UsedPair]
 ) -> dict[str, Any]:
@@ -85,7 +82,7 @@ def card_fields(
     }
 
 
-def parse(kind: type[Stored], content: object, path: Path, name: str) -> Stored:
+def parse[Stored: Record](kind: type[Stored], content: object, path: Path, name: str) -> Stored:
     if not isinstance(content, dict) or not isinstance(content.get("format"), int):
         raise InputError(f'{path} is not a {name} file: its "format" must be a whole number.')
     if content["format"] != FORMAT:

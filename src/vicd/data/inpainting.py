@@ -1,7 +1,6 @@
 """Fills a hole with texture from the rest of the same photo."""
 
 import math
-from typing import TypeAlias
 
 import cv2
 import numpy as np
@@ -11,8 +10,8 @@ from PIL import Image
 
 from vicd.data.photos import scaled
 
-Colours: TypeAlias = Float[np.ndarray, "height width 3"]
-Hole: TypeAlias = Bool[np.ndarray, "height width"]
+type Colours = Float[np.ndarray, "height width 3"]
+type Hole = Bool[np.ndarray, "height width"]
 
 _WORKING_PIXELS = 256 * 320
 _TILE_SIDES = (24, 16, 10)  # The largest that the background has room for is used.

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from PIL import Image
 from torch import Tensor
@@ -14,7 +14,7 @@ from vicd.core.files import PathLike
 from vicd.data.folders import from_pair_folder, from_two_folders
 from vicd.data.pairs import Pair, Pairs, Side, parse_split
 
-PairSource: TypeAlias = Pairs | PathLike | Dataset[Any] | Iterable[Sequence[Any]]
+type PairSource = Pairs | PathLike | Dataset[Any] | Iterable[Sequence[Any]]
 
 
 def load_pairs(source: PairSource, baselines: PathLike | None = None) -> Pairs:

@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import batched
 from pathlib import Path
 
 import torch
@@ -146,8 +147,7 @@ def _make(
         ThreadPoolExecutor(torch.get_num_threads()) as pool,
         progress_bar("Making pairs", len(jobs)) as bar,
     ):
-        for start in range(0, len(jobs), batch_size):
-            batch = jobs[start : start + batch_size]
+        for batch in batched(jobs, batch_size, strict=False):
             if loaded := list(filter(None, pool.map(read, batch))):
                 readable, photos, masks = zip(*loaded, strict=True)
                 each = map if inpainter else pool.map  # The user's code may not bear threads.

@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -13,8 +13,8 @@ from vicd.data.inpainting import Hole
 from vicd.data.masks import as_hole
 from vicd.data.photos import as_rgb
 
-SegmentFunction: TypeAlias = Callable[[Image.Image], Image.Image | np.ndarray | Tensor]
-InpaintFunction: TypeAlias = Callable[[Image.Image, Image.Image], Image.Image | np.ndarray]
+type SegmentFunction = Callable[[Image.Image], Image.Image | np.ndarray | Tensor]
+type InpaintFunction = Callable[[Image.Image, Image.Image], Image.Image | np.ndarray]
 
 
 class _Own:

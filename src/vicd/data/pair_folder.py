@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeAlias
 
 from PIL import Image
 
@@ -17,7 +16,7 @@ from vicd.data.pairs import split_by_hash
 from vicd.data.photos import list_photos, read_image
 from vicd.data.stamps import Stamp, encoded, read_stamp, write_stamped
 
-Inpainter: TypeAlias = Callable[[Image.Image, Hole], Image.Image]
+type Inpainter = Callable[[Image.Image, Hole], Image.Image]
 
 PARTS = ("masks", "baseline", "signal")  # The first one's stamp says whose a pair is.
 

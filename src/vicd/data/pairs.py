@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TypeAlias
 
 from PIL import Image
 from torch import Tensor
@@ -16,7 +15,7 @@ from vicd.core.files import digest
 from vicd.data.photos import File, PhotoError, as_rgb, read_photo, reading
 from vicd.data.stamps import read_stamp
 
-Side: TypeAlias = File | Image.Image | Tensor
+type Side = File | Image.Image | Tensor
 
 _SPLIT_NAMES = {
     **dict.fromkeys(["mining", "train", "training"], "mining"),

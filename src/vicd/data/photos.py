@@ -10,7 +10,6 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import pillow_heif
@@ -47,7 +46,7 @@ class Embedded:
         return self.name
 
 
-File: TypeAlias = Path | zipfile.Path | Embedded
+File = Path | zipfile.Path | Embedded  # Not a `type` statement, which `isinstance` refuses.
 
 
 class PhotoError(InputError):

@@ -49,5 +49,5 @@ def read_stamp(path: Path) -> Stamp | None:
     try:
         with PngImageFile(path) as image:
             return Stamp(**json.loads(image.info["vicd"]))
-    except (OSError, SyntaxError, KeyError, ValueError, TypeError):
+    except OSError, SyntaxError, KeyError, ValueError, TypeError:
         return None

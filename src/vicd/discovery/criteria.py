@@ -1,7 +1,6 @@
 """What a search tries to keep high. Each criterion gives one score per pair."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
 
 import torch
 
@@ -11,7 +10,7 @@ from vicd.evaluation import measures
 from vicd.evaluation.measures import Scores, Targets
 from vicd.models.vit import Logits
 
-Criterion: TypeAlias = Callable[[Logits, Targets, Logits], Scores]
+type Criterion = Callable[[Logits, Targets, Logits], Scores]
 """From the circuit's logits, the targets and the full model's logits."""
 
 

@@ -1,7 +1,6 @@
 """What one step of training changes: the edges' merits, the loss's weights and the size."""
 
 import math
-from typing import TypeAlias
 
 import torch
 from jaxtyping import Float
@@ -9,7 +8,7 @@ from torch import Tensor
 
 from vicd.discovery.objective import WEIGHTS, PerGoal
 
-PerPair: TypeAlias = Float[Tensor, "pair edge"]
+type PerPair = Float[Tensor, "pair edge"]
 
 _LONGEST_GRADIENT = 1.5  # times the usual
 _WEIGHT_GAIN, _SIZE_GAIN = 4.0, 7.0

@@ -1,7 +1,6 @@
 """What learned gates are trained on: accuracy, silence on other classes, and agreement."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import torch
 import torch.nn.functional as F
@@ -14,7 +13,7 @@ from vicd.evaluation.measures import Scores, agreement, lead
 from vicd.evaluation.selection import Case, sides
 from vicd.models.vit import Logits
 
-PerGoal: TypeAlias = Float[Tensor, "3"]
+type PerGoal = Float[Tensor, "3"]
 """For accuracy, false fire and agreement."""
 
 WEIGHTS = torch.tensor([2.0, 2.0, 15.0])

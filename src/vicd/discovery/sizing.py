@@ -1,6 +1,7 @@
 """Choosing a circuit's size on validation pairs."""
 
 from collections.abc import Iterable, Sequence
+from itertools import batched
 
 import numpy as np
 
@@ -44,8 +45,8 @@ class Validator:
             return next(iter(fitting), None)
         assert self._task.settings.false_fire is not None
         quiet = with_margin(1 - self._task.settings.false_fire, len(self._negatives))
-        for start in range(0, len(fitting), _AT_ONCE):
-            self._add(group := fitting[start : start + _AT_ONCE], self._negatives)
+        for group in batched(fitting, _AT_ONCE, strict=False):
+            self._add(group, self._negatives)
             fires = [point.false_fire or 0 for point in self.measure(group)]
             for mask, false_fire in zip(group, fires, strict=True):
                 if 1 - false_fire >= quiet:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
-from typing import Generic, TypeVar
 
 import torch
 from jaxtyping import Float
@@ -14,10 +13,8 @@ from vicd.engine.memory import release_freed_memory
 from vicd.engine.patching import Batch, Engine
 from vicd.models.vit import Logits, Pixels
 
-Key = TypeVar("Key", bound=Hashable)
 
-
-class GatedPairs(Generic[Key]):
+class GatedPairs[Key: Hashable]:
     def __init__(self, engine: Engine, pixels: Callable[[Key], tuple[Pixels, Pixels]]) -> None:
         self._engine, self._pixels = engine, pixels
         self._size = engine.footprint.gradient_batch_size()

@@ -6,7 +6,7 @@ sees one sublayer at a time: the gradient for all gates is one product of two ta
 """
 
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from itertools import pairwise, starmap
 
 import numpy as np
 import torch
@@ -18,9 +18,9 @@ from vicd.core.graph import Mask
 from vicd.engine.patching import Batch, Engine, Step
 from vicd.models.vit import Attention, Logits, Output, Stream
 
-PerEdge: TypeAlias = Float[Tensor, "batch sender receiver"]
-Table: TypeAlias = Float[Tensor, "row batch token width"]
-Loss: TypeAlias = Callable[[Logits], Float[Tensor, " batch"]]
+type PerEdge = Float[Tensor, "batch sender receiver"]
+type Table = Float[Tensor, "row batch token width"]
+type Loss = Callable[[Logits], Float[Tensor, " batch"]]
 
 
 class GatedModel:
@@ -32,7 +32,7 @@ class GatedModel:
         self._senders = torch.tensor([0, *(s for step in self._steps for s in step.senders)])
         self._receivers = torch.tensor([step.receiver for step in self._steps])
         ends = np.cumsum([1, *(len(step.senders) for step in self._steps)]).tolist()
-        self._rows = list(map(slice, ends, ends[1:]))
+        self._rows = list(starmap(slice, pairwise(ends)))
         self._projections: dict[int, Float[Tensor, "head head_width width"]] = {}
         for step in self._steps[:-1]:
             if isinstance(source := vit.sublayer(step.receiver), Attention):

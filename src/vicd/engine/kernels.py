@@ -43,7 +43,7 @@ class FastLinear(nn.Module):
         return linear(inputs, self.weight, self.bias, fused, [], variant)
 
     @cached_property
-    def transposed(self) -> "FastLinear":
+    def transposed(self) -> FastLinear:
         return FastLinear(self.weight.to_dense().T, None, self.weight.dtype)
 
 

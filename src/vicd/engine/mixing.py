@@ -1,7 +1,6 @@
 """Summing the changes that a receiver's kept edges bring it (the paper's Eq. 3)."""
 
 from collections.abc import Mapping
-from typing import TypeAlias
 
 import numpy as np
 import torch
@@ -11,7 +10,7 @@ from torch import Tensor
 from vicd.engine.kernels import FastLinear
 from vicd.models.vit import Attention, Output, Stream, ViT
 
-Changes: TypeAlias = dict[int, Output]
+type Changes = dict[int, Output]
 """By sender, its live output minus its baseline output."""
 
 

@@ -1,7 +1,5 @@
 """Each edge's effect on one pair, split over the tokens that it comes from."""
 
-from typing import TypeAlias
-
 import numpy as np
 import torch
 from jaxtyping import Float
@@ -12,8 +10,8 @@ from vicd.engine.gating import GatedModel, Loss
 from vicd.engine.patching import Engine
 from vicd.models.vit import ALL_TOKENS, Attention, Pixels, Stream
 
-ByEdge: TypeAlias = Float[Tensor, "sender receiver token"]
-BySender: TypeAlias = Float[Tensor, "sender token"]
+type ByEdge = Float[Tensor, "sender receiver token"]
+type BySender = Float[Tensor, "sender token"]
 
 
 @torch.no_grad()

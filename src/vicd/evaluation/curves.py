@@ -50,7 +50,7 @@ def curve(
     recovered = np.array([at_size[size].faithfulness for size in mib_sizes])
     return Curve(
         points=tuple({point.edges: point for point in at_size.values()}.values()),
-        cpr=np.trapezoid(recovered, MIB_SHARES),
-        cmd=np.trapezoid(np.abs(1 - recovered), MIB_SHARES),
+        cpr=float(np.trapezoid(recovered, MIB_SHARES)),
+        cmd=float(np.trapezoid(np.abs(1 - recovered), MIB_SHARES)),
         other_pairs=len(others),
     )

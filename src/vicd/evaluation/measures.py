@@ -1,7 +1,5 @@
 """What one pair's logits say about a circuit. All are differentiable."""
 
-from typing import TypeAlias
-
 import torch
 import torch.nn.functional as F
 from jaxtyping import Bool, Float, Int
@@ -9,8 +7,8 @@ from torch import Tensor
 
 from vicd.models.vit import Logits
 
-Targets: TypeAlias = Int[Tensor, " pair"]
-Scores: TypeAlias = Float[Tensor, " pair"]
+type Targets = Int[Tensor, " pair"]
+type Scores = Float[Tensor, " pair"]
 
 
 def agreement(circuit: Logits, signal: Logits, baseline: Logits) -> Scores:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from itertools import islice
+from itertools import batched, islice
 
 import numpy as np
 import torch
@@ -83,8 +83,7 @@ def _features(
 ) -> tuple[Float[Tensor, "image feature"], Int[Tensor, " image"]]:
     engine, features = Engine(model.vit.with_head(None), hardware), []
     with progress_bar("Fitting a probe", len(shown)) as bar:
-        for start in range(0, len(shown), engine.batch_size):
-            batch = shown[start : start + engine.batch_size]
+        for batch in batched(shown, engine.batch_size, strict=False):
             pixels = [model.pixels(pair.images()[side]) for pair, side, _ in batch]
             features.append(engine.forward(torch.stack(pixels)).cpu())
             bar.update(len(batch))

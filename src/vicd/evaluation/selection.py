@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import batched, islice
 
 import torch
 from jaxtyping import Float
@@ -168,8 +168,8 @@ class Selector:
         with progress_bar(
             f"Measuring {len(masks)} circuits", len(cases) * len(masks), counted=False
         ) as bar:
-            for start in range(0, len(masks), at_once):
-                plans, logits = list(map(self.engine.plan, masks[start : start + at_once])), []
+            for some in batched(masks, at_once, strict=False):
+                plans, logits = list(map(self.engine.plan, some)), []
                 for batch in self.batches(cases):
                     logits.append(torch.stack(self.engine.patch(*self.pixels(batch), plans)).cpu())
                     bar.update(len(batch) * len(plans))
@@ -181,8 +181,7 @@ class Selector:
         return torch.stack(signals), torch.stack(baselines)
 
     def batches(self, cases: Sequence[Case], size: int | None = None) -> list[Sequence[Case]]:
-        size = size or self.engine.batch_size
-        return [cases[start : start + size] for start in range(0, len(cases), size)]
+        return list(batched(cases, size or self.engine.batch_size, strict=False))
 
     def _is_moot(self, pair: Pair) -> bool:
         """A church that is labelled "church" shows nothing about the word."""

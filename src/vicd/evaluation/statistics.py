@@ -3,13 +3,10 @@
 import math
 from collections.abc import Iterator, Sequence
 from statistics import NormalDist
-from typing import TypeVar
 
 import numpy as np
 
 from vicd.core.results import Estimate
-
-Item = TypeVar("Item")
 
 _Z = NormalDist().inv_cdf(0.975)
 _RESAMPLES = 2000
@@ -49,10 +46,10 @@ def paired_change(changes: np.ndarray, photos: np.ndarray) -> Estimate:
     return Estimate(value=float(changes.mean()), low=low, high=high, count=len(changes))
 
 
-def endless(items: Sequence[Item], rng: np.random.Generator) -> Iterator[Item]:
+def endless[Item](items: Sequence[Item], rng: np.random.Generator) -> Iterator[Item]:
     """Shuffled anew for each pass."""
     while True:
-        yield from (items[index] for index in rng.permutation(len(items)))
+        yield from (items[index] for index in rng.permutation(len(items)).tolist())
 
 
 def with_margin(retain: float, count: int) -> float:

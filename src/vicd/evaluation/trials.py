@@ -3,8 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
-from typing import TypeAlias
+from itertools import batched
 
 import numpy as np
 import torch
@@ -22,7 +21,7 @@ from vicd.evaluation.statistics import paired_change, rate
 from vicd.models.model import Model
 from vicd.models.vit import Logits, Pixels
 
-Outcomes: TypeAlias = dict[str, Float[np.ndarray, " trial"]]
+type Outcomes = dict[str, Float[np.ndarray, " trial"]]
 """By figure, 1 or 0 for each trial, and NaN where the figure does not apply."""
 
 
@@ -92,8 +91,7 @@ def batches(
             with skipping(skipped):
                 yield trial, trial.pixels(model)
 
-    waiting = readable()
-    while batch := list(islice(waiting, size)):
+    for batch in batched(readable(), size, strict=False):
         own, pixels = zip(*batch, strict=True)
         yield own, torch.stack(pixels)
 

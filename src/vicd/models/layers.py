@@ -79,7 +79,7 @@ class Scoring(nn.Module):
             keys = self._rotated(keys, *self.rotation)
         return queries, keys, None if self.bias is None else self.bias[None, :, tokens]
 
-    def of_heads(self, heads: slice | list[int], dtype: torch.dtype) -> "Scoring":
+    def of_heads(self, heads: slice | list[int], dtype: torch.dtype) -> Scoring:
         rotation = self.rotation
         if rotation is not None:  # Most families turn all heads alike, and hold one table.
             rotation = (rotation if rotation.shape[1] == 1 else rotation[:, heads]).to(dtype)

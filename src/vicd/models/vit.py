@@ -5,7 +5,7 @@ the residual stream. A head's output is taken before the projection, where it is
 """
 
 from collections.abc import Sequence
-from typing import TypeAlias, cast
+from typing import cast
 
 import torch
 import torch.nn.functional as F
@@ -15,10 +15,10 @@ from torch import Tensor, nn
 from vicd.core.graph import Graph
 from vicd.models.layers import Scoring
 
-Pixels: TypeAlias = Float[Tensor, "batch channel height width"]
-Stream: TypeAlias = Float[Tensor, "batch token width"]
-Output: TypeAlias = Float[Tensor, "batch token _"]
-Logits: TypeAlias = Float[Tensor, "batch label"]
+type Pixels = Float[Tensor, "batch channel height width"]
+type Stream = Float[Tensor, "batch token width"]
+type Output = Float[Tensor, "batch token _"]
+type Logits = Float[Tensor, "batch label"]
 
 ALL_TOKENS, CLASS_TOKEN = slice(None), slice(0, 1)
 
@@ -136,12 +136,12 @@ class ViT(nn.Module):
             return output.float() @ sublayer.projection(sender - self.graph.upstream(source)).T
         return output.float()
 
-    def with_readout(self, readout: Readout) -> "ViT":
+    def with_readout(self, readout: Readout) -> ViT:
         """The two share all other weights."""
         sublayers = list(map(self.sublayer, range(len(self.sublayers))))
         return ViT(self.input_shape[1:], self.embedding, sublayers, readout)
 
-    def with_head(self, head: nn.Module | None) -> "ViT":
+    def with_head(self, head: nn.Module | None) -> ViT:
         return self.with_readout(Readout(self.readout.tokens, list(self.readout.pool), head))
 
     def forward(self, pixels: Pixels) -> Logits:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import batched
 from typing import Any
 
 import numpy as np
@@ -79,9 +80,8 @@ def _directions(
     )
     tower.module.to(device)
     features = []
-    for start in range(0, len(texts), _BATCH):
-        batch = [text for text, _ in texts[start : start + _BATCH]]
-        features.append(F.normalize(tower.embed(tokenizer, batch), dim=-1).cpu())
+    for batch in batched((text for text, _ in texts), _BATCH, strict=False):
+        features.append(F.normalize(tower.embed(tokenizer, list(batch)), dim=-1).cpu())
         bar.update(len(batch))
     tower.module.cpu()  # It shares the image tower's weights with the model.
     sums = torch.zeros(len(prompts), features[0].shape[1])

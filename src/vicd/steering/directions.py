@@ -1,7 +1,6 @@
 """Each sender's direction, per token: how its output differs when the signal is there."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeAlias
 
 import torch
 import torch.nn.functional as F
@@ -13,8 +12,8 @@ from vicd.core.steering_results import Variant
 from vicd.engine.patching import Engine
 from vicd.models.vit import Pixels
 
-Directions: TypeAlias = Float[Tensor, "sender token width"]
-Batches: TypeAlias = Sequence[Callable[[], tuple[Pixels, Pixels]]]
+type Directions = Float[Tensor, "sender token width"]
+type Batches = Sequence[Callable[[], tuple[Pixels, Pixels]]]
 
 
 def directions(engine: Engine, batches: Batches, variant: Variant) -> Directions:

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from functools import partial
-from itertools import islice
+from itertools import batched, islice
 
 import torch
 
@@ -95,4 +95,4 @@ def _direction_pairs(task: Task) -> Batches:
     pairs = list(islice((t.pair for t in showing if t.pair.is_readable()), task.settings.samples))
     if not pairs:
         raise InputError("There is no mining pair of the circuit's class to take directions from.")
-    return [partial(pixels, pairs[start : start + size]) for start in range(0, len(pairs), size)]
+    return [partial(pixels, batch) for batch in batched(pairs, size, strict=False)]

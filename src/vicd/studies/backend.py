@@ -5,16 +5,15 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
-from typing import TypeAlias
 
 from vicd.core.errors import InputError
 from vicd.core.study_folder import StudyFolder
 from vicd.studies.job import Job
 from vicd.studies.spec import Slurm
 
-Ended: TypeAlias = Iterator[tuple[Job, str]]
+type Ended = Iterator[tuple[Job, str]]
 """Each job as it ends, with the reason to give if it has left no outcome."""
-Runner: TypeAlias = Callable[[Sequence[Job]], Ended]
+type Runner = Callable[[Sequence[Job]], Ended]
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class Request:
     slurm: Slurm
 
 
-Backend: TypeAlias = Callable[[Request], AbstractContextManager[tuple[Runner, int]]]
+type Backend = Callable[[Request], AbstractContextManager[tuple[Runner, int]]]
 """Gives a runner, and the number of jobs that it runs at once."""
 
 

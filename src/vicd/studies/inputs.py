@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 
@@ -47,7 +47,7 @@ class Files:
         return cls(path, cached(f"files-{key}", hashed).tobytes().decode())
 
 
-FileReader: TypeAlias = Callable[[Path | None], Any]
+type FileReader = Callable[[Path | None], Any]
 """`Files.at`, once for each path, and None for None."""
 
 

@@ -41,7 +41,7 @@ class Job:
     targets: tuple[str, ...] = ()
     settings: Values = field(default_factory=dict)
     """What the tables say of it."""
-    needs: tuple["Job", ...] = ()
+    needs: tuple[Job, ...] = ()
 
     @cached_property
     def name(self) -> str:

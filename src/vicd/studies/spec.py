@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from pathlib import Path
-from typing import Annotated, Any, TypeAlias, TypeVar
+from typing import Annotated, Any
 
 from pydantic import (
     AfterValidator,
@@ -25,7 +25,6 @@ from vicd.core.settings import Record
 from vicd.core.tables import read_lines
 
 MAX_BYTES, MAX_JOBS = 5_000_000, 200_000
-Item = TypeVar("Item")
 
 
 def _listed(value: object) -> object:
@@ -47,9 +46,9 @@ def _first_seeds(value: object) -> object:
     return list(range(value)) if type(value) is int else value
 
 
-Many: TypeAlias = Annotated[tuple[Item, ...], BeforeValidator(_listed), Field(min_length=1)]
+type Many[Item] = Annotated[tuple[Item, ...], BeforeValidator(_listed), Field(min_length=1)]
 """One value, or a list of them."""
-Existing: TypeAlias = Annotated[Path, AfterValidator(_beside_the_file)]
+type Existing = Annotated[Path, AfterValidator(_beside_the_file)]
 
 
 class _Table(Record):
