@@ -50,6 +50,14 @@ def test_a_report_does_not_load_torch(red_circuit, tmp_path):
     assert subprocess.run([sys.executable, "-c", script, tmp_path / "red.json"]).returncode == 0
 
 
+def test_a_command_has_the_last_word_once_the_model_libraries_are_loaded(tmp_path):
+    script = "import timm, vicd.cli; vicd.cli.main()"
+    arguments = [sys.executable, "-c", script, "report", tmp_path / "absent.json"]
+    ended = subprocess.run(arguments, capture_output=True, text=True)
+    assert ended.returncode == 1
+    assert ended.stderr.splitlines()[-1].startswith("Error: ")
+
+
 def test_the_demo_and_the_tutorial(command, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     code, printed = command("demo", "--json")

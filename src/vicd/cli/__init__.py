@@ -16,10 +16,17 @@ app.add_typer(steering.app)
 app.add_typer(studies.app)
 
 
+def _leave_objects_unfreed() -> None:
+    """Freeing them is slow. triton's bindings then list them as leaks, which nobody need read."""
+    gc.freeze()
+    sys.stderr.flush()
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+
+
 def main() -> None:
     # Importing torch makes a million objects, which the collector would scan again and again.
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    atexit.register(_leave_objects_unfreed)
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     if isinstance(sys.stdout, io.TextIOWrapper):  # A label may be in any script.
         sys.stdout.reconfigure(errors="backslashreplace")
